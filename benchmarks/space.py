@@ -26,7 +26,7 @@ from esmm.evaluation.plots import plot
 from esmm.model.paper.learning import eigenmap
 from esmm.model.paper.neighbours import document_neighbours, item_neighbours
 from esmm.search.asking import query_of
-from esmm.search.query import Steering
+from esmm.search.query import Ranking
 
 SETS = [f"{name}-{kind}" for name in ("corel5k", "furniture", "trio") for kind in ("classic", "neural")]
 SETS += ["wikipedia"]
@@ -94,7 +94,7 @@ def indexed(stored: Arrays) -> Iterator[Callable[..., np.ndarray]]:
         rankings = (
             ids
             for some in batched(asked, 20)
-            for ids in collection.searcher.ranked_ids(some, Steering(mode, k))
+            for ids in collection.searcher.ranked_ids(some, Ranking(mode, k))
         )
         for row, ids in zip(scores, rankings, strict=True):
             row[list(map(int, ids))] = -np.arange(len(ids))

@@ -15,12 +15,12 @@ from esmm.errors import InputError, UsageError
 from esmm.search.annotating import Suggestion
 from esmm.search.asking import query_of, to_query
 from esmm.search.hits import Hits
-from esmm.search.query import Filter, Steering
+from esmm.search.query import Ranking, RankingKeywords
 from esmm.search.searcher import Mismatch, Searcher
 from esmm.status import status_of
 from esmm.store import switching
 from esmm.store.connection import Cluster, connect
-from esmm.store.layout import Place, check_name
+from esmm.store.layout import Namespace, check_name
 
 if TYPE_CHECKING:
     from esmm.evaluation.scoring import Evaluation
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 Source: TypeAlias = Location | Document | Iterable[Document] | Iterable[Location]
 
 
-class Parts(TypedDict, total=False):
+class QueryKeywords(TypedDict, total=False):
     """What a query may have besides files."""
 
     text: str | None
@@ -40,25 +40,11 @@ class Parts(TypedDict, total=False):
     unlike: Location | Iterable[Location] | None
 
 
-class Ranking(TypedDict, total=False):
-    """How to rank, and which hits to return."""
-
-    k: int
-    filter: Filter | None
-    returns: str | None
-    mode: str | None
-    weights: Mapping[str, float]
-    options: Mapping[str, Any]
-    offset: int
-    window: int | None
-    explain: bool
-
-
-class Search(Parts, Ranking, total=False):
+class SearchKeywords(QueryKeywords, RankingKeywords, total=False):
     """All the keywords of a search."""
 
 
-class Learning(TypedDict, total=False):
+class SettingsKeywords(TypedDict, total=False):
     """The options that a collection remembers. Changing one builds a new generation."""
 
     preset: Literal["classic", "neural"] | None
@@ -90,8 +76,8 @@ class Collection:
         check_name(name)
         self.name = name
         self.client = client if client is not None else connect()
-        self.place = Place(Cluster(self.client), name)
-        self.searcher = Searcher(self.place)
+        self.namespace = Namespace(Cluster(self.client), name)
+        self.searcher = Searcher(self.namespace)
         self._working = (jobs, scheduler, progress)
 
     def __repr__(self) -> str:
@@ -108,7 +94,7 @@ class Collection:
         force: bool = False,
         recheck: bool = False,
         refit: bool = True,
-        **learning: Unpack[Learning],
+        **settings: Unpack[SettingsKeywords],
     ) -> "Report":
         """Create the collection, or bring it up to date. Inputs that cannot be read are in the report's `failed`."""
         patterns = None if exclude is None else tuple(filter(None, several(exclude)))
@@ -116,31 +102,33 @@ class Collection:
         return self.indexer.update(
             _flattened(sources),
             how_to_read,
-            _given(_checked(learning, Learning)),
+            _given(_checked(settings, SettingsKeywords)),
             prune=prune,
             force=force,
             recheck=recheck,
             refit=refit,
         )
 
-    def search(self, *files: Location | Document | Iterable[Location], **search: Unpack[Search]) -> Hits:
+    def search(
+        self, *files: Location | Document | Iterable[Location], **search: Unpack[SearchKeywords]
+    ) -> Hits:
         """The documents that best match the files, words, vectors and `like` documents together."""
-        return self.searcher.search(to_query(files, _checked(search, Search)), _steering(search))
+        return self.searcher.search(to_query(files, _checked(search, SearchKeywords)), Ranking.of(search))
 
     def request(
-        self, *files: Location | Document | Iterable[Location], **search: Unpack[Search]
+        self, *files: Location | Document | Iterable[Location], **search: Unpack[SearchKeywords]
     ) -> dict[str, Any]:
         """The `index` and `body` of the request that `search` would send. It holds until the next refit."""
-        query = to_query(files, _checked(search, Search))
-        return self.searcher.request(query, _steering(search)).for_applications()
+        query = to_query(files, _checked(search, SearchKeywords))
+        return self.searcher.request(query, Ranking.of(search)).for_applications()
 
     def search_many(
-        self, queries: Source, **ranking: Unpack[Ranking]
+        self, queries: Source, **keywords: Unpack[RankingKeywords]
     ) -> Iterator[tuple[str, Hits] | InputError]:
         """Search with each document of a source. Yields its id and hits, or why it could not be read."""
-        steering = _steering(_checked(ranking, Ranking))
-        for entries in batched(self._queries(queries), max(1, min(64, 20_000 // steering.k))):
-            results = self._search_each([entry for entry in entries if isinstance(entry, Document)], steering)
+        ranking = Ranking.of(_checked(keywords, RankingKeywords))
+        for entries in batched(self._queries(queries), max(1, min(64, 20_000 // ranking.k))):
+            results = self._search_each([entry for entry in entries if isinstance(entry, Document)], ranking)
             yield from (entry if isinstance(entry, InputError) else next(results) for entry in entries)
 
     def evaluate(
@@ -162,7 +150,7 @@ class Collection:
         """Groups of near-copies, largest first. See `Descriptor.tolerance`."""
         from esmm.search.duplicates import duplicates
 
-        return Searcher(self.place).with_live(lambda live: duplicates(live, tolerance))
+        return Searcher(self.namespace).with_live(lambda live: duplicates(live, tolerance))
 
     def annotate(
         self, *files: Location | Document, vectors: Mapping[str, ArrayLike] | None = None, k: int = 5
@@ -178,9 +166,9 @@ class Collection:
         """Remove documents. Returns the ids that were there."""
         return self.indexer.delete([str(id) for each in ids for id in several(each) if is_id(str(id))])
 
-    def fit(self, **learning: Unpack[Learning]) -> None:
+    def fit(self, **settings: Unpack[SettingsKeywords]) -> None:
         """Fit a new model to what the cluster holds, and switch to it. Searches and writes go on meanwhile."""
-        self.indexer.fit(_given(_checked(learning, Learning)))
+        self.indexer.fit(_given(_checked(settings, SettingsKeywords)))
 
     def rollback(self) -> None:
         """Return to the model before the last fit, keeping every document."""
@@ -190,25 +178,25 @@ class Collection:
         """Write every document as JSON lines, which `add` reads back without the media. Returns how many."""
         from esmm.indexing.exporting import export
 
-        return export(self.place, Path(path))
+        return export(self.namespace, Path(path))
 
     def status(self) -> dict[str, Any]:
-        return Searcher(self.place).with_live(status_of)
+        return Searcher(self.namespace).with_live(status_of)
 
     def drop(self) -> None:
         """Delete the collection and its models. The media files are not touched."""
-        switching.drop(self.place)
+        switching.drop(self.namespace)
 
     def _search_each(
-        self, documents: list[Document], steering: Steering
+        self, documents: list[Document], ranking: Ranking
     ) -> Iterator[tuple[str, Hits] | InputError]:
         try:
-            results = self.searcher.search_many([query_of(each) for each in documents], steering)
+            results = self.searcher.search_many([query_of(each) for each in documents], ranking)
         except Mismatch as error:
             if len(documents) == 1:
                 yield InputError(f"query {documents[0].id!r}", str(error), documents[0].id)
             else:
-                yield from (result for each in documents for result in self._search_each([each], steering))
+                yield from (result for each in documents for result in self._search_each([each], ranking))
         else:
             yield from zip((each.id for each in documents), results, strict=True)
 
@@ -221,19 +209,7 @@ class Collection:
     def indexer(self) -> "Indexer":
         from esmm.indexing.indexer import Indexer  # A search needs none of it.
 
-        return Indexer(self.place, *self._working)
-
-
-def _steering(given: Mapping[str, Any]) -> Steering:
-    ranking = {name: value for name, value in given.items() if value is not None and name in _RANKING}
-    if "filter" in ranking:
-        ranking["filters"] = [ranking.pop("filter")]
-    if "options" in ranking:
-        ranking["options"] = {key: str(value) for key, value in ranking["options"].items()}
-    return Steering(**ranking)
-
-
-_RANKING = Ranking.__optional_keys__
+        return Indexer(self.namespace, *self._working)
 
 
 def _checked(given: Mapping[str, Any], allowed: Any) -> Mapping[str, Any]:

@@ -37,9 +37,18 @@ class Item:
     """Changes whenever the file at `path` does."""
     regions: Floats | None = None
     """A row of features for each region of a picture, in collections made with `sis`."""
+    page: int | None = None
+    """Which page of its file it is, from 1."""
+    container: str | None = None
+    """The modality of the whole file, where that is not the item's own: "video" for a frame or a sound track."""
+
+    @property
+    def listed_as(self) -> str:
+        """The modality that users see and filter on. Descriptors and models go by `modality`."""
+        return self.container or self.modality
 
     def __repr__(self) -> str:
-        known = {name: getattr(self, name) for name in ("path", "text", "start")}
+        known = {name: getattr(self, name) for name in ("path", "text", "start", "page")}
         details = [f"{name}={value!r}" for name, value in known.items() if value is not None]
         details += [] if self.vector is None else [f"vector=<{len(self.vector)} numbers>"]
         return f"Item({', '.join([repr(self.modality), *details])})"
@@ -91,7 +100,7 @@ class Document:
 
     @property
     def modalities(self) -> list[str]:
-        return sorted({item.modality for item in self.items if not item.implied})
+        return sorted({item.listed_as for item in self.items if not item.implied})
 
     @property
     def text(self) -> str:

@@ -10,12 +10,12 @@ from esmm.store.sis import graph_of
 
 
 def status_of(generation: Generation) -> dict[str, Any]:
-    place, model, settings = generation.place, generation.model, generation.settings
-    index = place.of("search", generation.id)
-    counts = reading.counts(place.cluster, index)
+    namespace, model, settings = generation.namespace, generation.model, generation.settings
+    index = namespace.of("search", generation.id)
+    counts = reading.counts(namespace.cluster, index)
     return {
-        "name": place.name,
-        "cluster": place.cluster.url,
+        "name": namespace.name,
+        "cluster": namespace.cluster.url,
         "documents": counts.documents,
         "items": counts.items,
         "generation": generation.number,
@@ -37,7 +37,7 @@ def status_of(generation: Generation) -> dict[str, Any]:
             }
             for a, b in combinations(sorted(model.modalities), 2)
         ],
-        "fields": dict(sorted(metadata.field_types(place.cluster, index).items())),
+        "fields": dict(sorted(metadata.field_types(namespace.cluster, index).items())),
         "format": FORMAT,
     }
 

@@ -8,7 +8,7 @@ import click
 
 import esmm
 from esmm.cli import cli
-from esmm.collection import Learning, Parts, Ranking
+from esmm.collection import QueryKeywords, RankingKeywords, SettingsKeywords
 from esmm.evaluation.scoring import Evaluation, Row
 from esmm.indexing.report import Report
 from esmm.search.annotating import Suggestion
@@ -18,7 +18,7 @@ from tests.data import ROOT
 
 NOTICE = "<!-- Made by scripts/reference. Edit the code, not this page. -->\n"
 CLASSES = {
-    "Collections": [esmm.Collection, Parts, Ranking, Learning],
+    "Collections": [esmm.Collection, QueryKeywords, RankingKeywords, SettingsKeywords],
     "Documents": [esmm.Document, esmm.Item],
     "Results": [Hits, Hit, Report, Suggestion, Group, Copy, Evaluation, Row],
     "The space, in memory": [esmm.Space],

@@ -90,7 +90,7 @@ class Esmm(Side):
         return [int(hit.id) for hit in self.collection.search(vectors=query, k=k, mode=mode, window=window)]
 
     def drop(self) -> None:
-        if self.collection.place.survey().aliases:
+        if self.collection.namespace.survey().aliases:
             self.collection.drop()
 
 

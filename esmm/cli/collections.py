@@ -58,14 +58,14 @@ def status(name: str, as_json: bool) -> None:
 def list_(as_json: bool) -> None:
     """List the cluster's collections."""
     from esmm.store.connection import Cluster, connect
-    from esmm.store.layout import Place, collection_names
+    from esmm.store.layout import Namespace, collection_names
     from esmm.store.reading import counts, of_live
 
     cluster = Cluster(connect(urls()))
     rows = []
     for name in collection_names(cluster):
         try:
-            held = of_live(Place(cluster, name), counts)
+            held = of_live(Namespace(cluster, name), counts)
         except NotFoundError:  # dropped just now
             continue
         rows.append({"name": name, "documents": held.documents, "items": held.items})
@@ -123,7 +123,7 @@ def drop(name: str, yes: bool) -> None:
     """Delete a collection and its models. Its files are not touched."""
     collection = open_collection(name)
     if not yes:
-        click.confirm(f"Delete {name} from {collection.place.cluster.url}?", abort=True, err=True)
+        click.confirm(f"Delete {name} from {collection.namespace.cluster.url}?", abort=True, err=True)
     collection.drop()
     click.echo(f"Dropped {name}")
 

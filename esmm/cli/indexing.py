@@ -103,8 +103,8 @@ def index(
     if options["force"] and not options["prune"]:
         raise click.UsageError("--force goes with --prune.")
     collection = open_collection(name, jobs, scheduler)
-    say(f"Indexing {name} at {collection.place.cluster.url}")
-    is_new = collection.place.survey().live is None
+    say(f"Indexing {name} at {collection.namespace.cluster.url}")
+    is_new = collection.namespace.survey().live is None
     report = collection.add(*sources, exclude=exclude or None, refit=not no_refit, **options)
     if as_json:
         print_json(report.to_json())

@@ -13,12 +13,12 @@ from esmm.chunks import batched
 from esmm.documents import Document
 from esmm.errors import InputError, UsageError
 from esmm.evaluation.metrics import Scores, score
-from esmm.search.query import WIDEST_WINDOW, Query, Steering
+from esmm.search.query import WIDEST_WINDOW, Query, Ranking
 from esmm.search.searcher import Searcher
 from esmm.store import reading
 from esmm.store.encoding import digest_of, labels_of
 from esmm.store.generations import Generation
-from esmm.store.records import read_card
+from esmm.store.records import read_summary
 
 ALL, ANY, OTHERS = "all", "any", "others"
 """A query of all a document's items; results of any modality; results that lack the query's modality."""
@@ -58,14 +58,14 @@ class Judge:
         self._by_files: dict[tuple[str, ...], int] = {}
         self._labelled: defaultdict[str, list[int]] = defaultdict(list)
         having: defaultdict[str, list[int]] = defaultdict(list)
-        place, cards = (
-            generation.place,
+        namespace, cards = (
+            generation.namespace,
             {"stored_fields": "_none_", "docvalue_fields": ["esmm.id", "esmm.card"]},
         )
         for row, hit in enumerate(
-            reading.scan(place.cluster, place.of("search", generation.id), cards, 10_000)
+            reading.scan(namespace.cluster, namespace.of("search", generation.id), cards, 10_000)
         ):
-            items, meta = read_card(hit["fields"]["esmm.card"][0])
+            items, meta = read_summary(hit["fields"]["esmm.card"][0])
             self._rows[hit["fields"]["esmm.id"][0]] = row
             if files := _files(path for _, path, _ in items):
                 self._by_files[files] = row
@@ -74,9 +74,9 @@ class Judge:
             for modality, *_ in items:
                 having[modality].append(row)
         if not self._labelled:
-            raise UsageError(f"no document of {place.name} has the metadata field {label!r}")
+            raise UsageError(f"no document of {namespace.name} has the metadata field {label!r}")
         self._having = {modality: self._mask(rows) for modality, rows in sorted(having.items())}
-        self._steering = Steering(mode, k=min(len(self._rows), WIDEST_WINDOW))
+        self._ranking = Ranking(mode, k=min(len(self._rows), WIDEST_WINDOW))
 
     def stored_queries(self, most: int) -> Iterator[Document]:
         """The labelled documents, or a fixed sample of them."""
@@ -88,7 +88,7 @@ class Judge:
     def evaluate(self, queries: Iterable[Document | InputError]) -> Evaluation:
         evaluation = Evaluation()
         scores: defaultdict[tuple[str, str], list[Scores]] = defaultdict(list)
-        for entries in batched(queries, max(1, 20_000 // self._steering.k)):
+        for entries in batched(queries, max(1, 20_000 // self._ranking.k)):
             evaluation.failed += [entry for entry in entries if isinstance(entry, InputError)]
             documents = [entry for entry in entries if isinstance(entry, Document)]
             labelled = [document for document in documents if labels_of(document.meta, self._label)]
@@ -141,12 +141,12 @@ class Judge:
             Query([item for item in document.items if not item.implied and asked in (ALL, item.modality)])
             for document in documents
         ]
-        rankings = self._rankings(queries, self._steering)
+        rankings = self._rankings(queries, self._ranking)
         for result, eligible, filter in self._results(asked):
             # A ranking of everything, less the other documents, is what the filter would give.
-            if filter and len(self._rows) > self._steering.k:
-                rankings = self._rankings(queries, replace(self._steering, filters=[filter]))
-            for document, ranking in zip(documents, rankings, strict=True):
+            if filter and len(self._rows) > self._ranking.k:
+                rankings = self._rankings(queries, replace(self._ranking, filters=[filter]))
+            for document, ranked in zip(documents, rankings, strict=True):
                 counted = eligible.copy()
                 if document.id in own:
                     counted[own[document.id]] = False
@@ -155,7 +155,7 @@ class Judge:
                 )
                 relevant = counted & self._mask(list(alike))
                 if relevant.any():
-                    yield result, score(relevant[ranking[counted[ranking]]], int(relevant.sum()), self._k)
+                    yield result, score(relevant[ranked[counted[ranked]]], int(relevant.sum()), self._k)
 
     def _results(self, asked: str) -> Iterator[tuple[str, Mask, dict[str, Any] | None]]:
         yield ANY, np.ones(len(self._rows), bool), None
@@ -165,10 +165,10 @@ class Judge:
         if asked in self._having and not self._having[asked].all():
             yield OTHERS, ~self._having[asked], {"bool": {"must_not": {"term": {"modalities": asked}}}}
 
-    def _rankings(self, queries: list[Query], steering: Steering) -> list[NDArray[np.intp]]:
+    def _rankings(self, queries: list[Query], ranking: Ranking) -> list[NDArray[np.intp]]:
         return [
             np.array([self._rows[id] for id in ids if id in self._rows], np.intp)
-            for ids in self._searcher.ranked_ids(queries, steering)
+            for ids in self._searcher.ranked_ids(queries, ranking)
         ]
 
     def _mask(self, rows: list[int]) -> Mask:

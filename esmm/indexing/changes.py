@@ -15,7 +15,7 @@ from esmm.indexing.reuse import Standard, by_input, input_of, reuse, undescribed
 from esmm.media import remote
 from esmm.plain import as_json
 from esmm.store import reading
-from esmm.store.layout import Place
+from esmm.store.layout import Namespace
 from esmm.store.records import fingerprint
 from esmm.store.settings import Kinds
 from esmm.store.writing import taken_by
@@ -38,7 +38,7 @@ class Changes:
 
     def __init__(
         self,
-        place: Place | None,
+        namespace: Namespace | None,
         standard: Standard,
         kinds: Kinds,
         report: Report,
@@ -51,13 +51,13 @@ class Changes:
         """The ids that the sources gave, less those that are another source's."""
         self.stored: set[str] = set()
         """The ids, among those let through, that the collection has already."""
-        self._place, self._standard, self._kinds, self._report = place, standard, kinds, report
+        self._namespace, self._standard, self._kinds, self._report = namespace, standard, kinds, report
         self._recheck, self._thorough = recheck, thorough
         self._edits: dict[str, _Edit] = {}
 
     def wanted(self, feed: Feed) -> Iterator[Document]:
         for documents in batched(self._valid(feed), _LOOKUP):
-            yield from self._differing(self._place, documents, feed) if self._place else documents
+            yield from self._differing(self._namespace, documents, feed) if self._namespace else documents
 
     def writable(self, described: Iterable[Document | InputError]) -> Iterator[Document]:
         for document in described:
@@ -90,10 +90,10 @@ class Changes:
                 else:
                     yield document
 
-    def _differing(self, place: Place, documents: list[Document], feed: Feed) -> Iterator[Document]:
+    def _differing(self, namespace: Namespace, documents: list[Document], feed: Feed) -> Iterator[Document]:
         ids = [document.id for document in documents]
         fields = ("esmm.fingerprint", "esmm.source", "esmm.origin")
-        summaries = reading.of_live(place, partial(reading.sources_of, ids=ids, fields=fields))
+        summaries = reading.of_live(namespace, partial(reading.sources_of, ids=ids, fields=fields))
         differing = []
         for document in documents:
             if document.id in summaries:
@@ -109,7 +109,7 @@ class Changes:
             differing.append(document)
 
         edited = [document.id for document in differing if document.id in summaries]
-        stored = reading.of_live(place, partial(reading.documents_of, ids=edited)) if edited else {}
+        stored = reading.of_live(namespace, partial(reading.documents_of, ids=edited)) if edited else {}
         self.stored.update(stored)
         for document in differing:
             if former := stored.get(document.id):

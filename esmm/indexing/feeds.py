@@ -12,9 +12,9 @@ import numpy as np
 from esmm.documents import Document, Item, Location
 from esmm.errors import InputError, UsageError
 from esmm.sources import Reading, identities, open_sources
-from esmm.store import notes, reading
+from esmm.store import catalog, reading
 from esmm.store.connection import Cluster, Refusal
-from esmm.store.layout import Place
+from esmm.store.layout import Namespace
 
 PYTHON = "Python"
 """The origin of documents that a program hands over."""
@@ -85,13 +85,13 @@ class Feeds:
     """Opens sources. Reading options that are not given are those that the same source had last time."""
 
     def __init__(
-        self, place: Place, given: Sequence[Any], options: Mapping[str, Any], *, exists: bool
+        self, namespace: Namespace, given: Sequence[Any], options: Mapping[str, Any], *, exists: bool
     ) -> None:
-        self._place = place
+        self._namespace = namespace
         self._unsaved: dict[str, Reading] = {}
         self.all: list[Feed] = []
         groups: list[tuple[Reading, list[Location]]] = []
-        recall = cache(partial(notes.read, place))
+        recall = cache(partial(catalog.read, namespace))
         for source in given:
             if not isinstance(source, str | PathLike):
                 name = options.get("name")
@@ -107,14 +107,14 @@ class Feeds:
                 groups.append((how, []))
             groups[-1][1].append(source)
         for how, locations in groups:
-            for each in open_sources(locations, how, scan=partial(scan_index, place.cluster)):
+            for each in open_sources(locations, how, scan=partial(scan_index, namespace.cluster)):
                 self.all.append(Feed(each, each.name, each.origin, bool(how.name), each.merges))
         for feed in self.all:
             feed.alone = len(self.all) == 1
 
     def remember(self) -> None:
         for id, how in self._unsaved.items():
-            notes.write(self._place, id, asdict(how))
+            catalog.write(self._namespace, id, asdict(how))
 
 
 def scan_index(cluster: Cluster, index: str) -> Iterator[tuple[str, dict[str, Any]]]:

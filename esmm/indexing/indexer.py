@@ -27,7 +27,7 @@ from esmm.indexing.reuse import Standard
 from esmm.store import generations, lease, reading, switching
 from esmm.store.generations import Generation
 from esmm.store.growth import refit_reason
-from esmm.store.layout import Place
+from esmm.store.layout import Namespace
 from esmm.store.settings import Kinds, Settings
 from esmm.store.writing import LiveWriter
 
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Indexer:
-    place: Place
+    namespace: Namespace
     jobs: int | None = None
     scheduler: str | None = None
     progress: bool = False
@@ -53,16 +53,16 @@ class Indexer:
         recheck: bool,
         refit: bool,
     ) -> Report:
-        place, report = self.place, Report(self.place.cluster.url)
-        current = generations.find_live(place)
+        namespace, report = self.namespace, Report(self.namespace.cluster.url)
+        current = generations.find_live(namespace)
         settings, kinds = choose(current, asked)
         standard = standard_of(settings, kinds)
-        feeds = Feeds(place, sources, how_to_read, exists=current is not None)
-        pruning = Pruning(place, feeds.all, force=force) if prune and current else None
+        feeds = Feeds(namespace, sources, how_to_read, exists=current is not None)
+        pruning = Pruning(namespace, feeds.all, force=force) if prune and current else None
         as_before = current is not None and settings == current.settings and kinds == current.kinds
 
         changes = Changes(
-            place if current else None, standard, kinds, report, recheck=recheck, thorough=not as_before
+            namespace if current else None, standard, kinds, report, recheck=recheck, thorough=not as_before
         )
         wanted = chain.from_iterable(map(changes.wanted, feeds.all))
         described = counted_bar(
@@ -98,7 +98,7 @@ class Indexer:
                 raise Error("the sources hold nothing to index; `esmm descriptors` lists the kinds of file")
 
         if current and not prune:
-            mention_gone(place, feeds.all, changes.seen)
+            mention_gone(namespace, feeds.all, changes.seen)
         if current or report.added or report.unchanged:
             feeds.remember()
             if not report.fitted:
@@ -109,19 +109,19 @@ class Indexer:
 
     @rare_garbage_collection()
     def fit(self, asked: Mapping[str, Any]) -> None:
-        generations.live(self.place)
-        with lease.lease(self.place):
-            current = generations.live(self.place)
+        generations.live(self.namespace)
+        with lease.lease(self.namespace):
+            current = generations.live(self.namespace)
             self._rebuild(current, *choose(current, asked)).run()
         self._forget_journal()
 
     def rollback(self) -> None:
-        generations.live(self.place)
-        with lease.lease(self.place):
-            current = generations.live(self.place)
+        generations.live(self.namespace)
+        with lease.lease(self.namespace):
+            current = generations.live(self.namespace)
             if current.header.previous is None:
-                raise Error(f"{self.place.name} has been fitted only once, so there is no former model")
-            former = generations.load(self.place, current.header.previous)
+                raise Error(f"{self.namespace.name} has been fitted only once, so there is no former model")
+            former = generations.load(self.namespace, current.header.previous)
             rebuild = self._rebuild(current, former.settings, Kinds(current.kinds | former.kinds))
             rebuild.former = former
             rebuild.run()
@@ -129,10 +129,10 @@ class Indexer:
 
     def delete(self, ids: Sequence[str]) -> list[str]:
         """Returns the ids that were there."""
-        writer, deleted = LiveWriter(generations.live(self.place)), []
+        writer, deleted = LiveWriter(generations.live(self.namespace)), []
         for some in batched(dict.fromkeys(ids), 5000):
             found = list(
-                reading.of_live(self.place, partial(reading.sources_of, ids=some, fields=["esmm.id"]))
+                reading.of_live(self.namespace, partial(reading.sources_of, ids=some, fields=["esmm.id"]))
             )
             writer.delete(found)
             deleted += found
@@ -150,7 +150,7 @@ class Indexer:
                     return InputError(f"document {entry.id!r}", "it has no file, text or vector", entry.id)
             return entry
 
-        entries = map(bare, chain.from_iterable(Feeds(self.place, sources, {}, exists=False).all))
+        entries = map(bare, chain.from_iterable(Feeds(self.namespace, sources, {}, exists=False).all))
         return describing.describe(entries, generation.toolkit, jobs=self.jobs, scheduler=self.scheduler)
 
     def _described(
@@ -173,9 +173,9 @@ class Indexer:
         """Describing may have taken hours, so the collection may no longer be as the run found it."""
         found = rebuild.old
         if not found:
-            switching.prepare(self.place)
-        with lease.lease(self.place):
-            latest = generations.live(self.place) if found else generations.find_live(self.place)
+            switching.prepare(self.namespace)
+        with lease.lease(self.namespace):
+            latest = generations.live(self.namespace) if found else generations.find_live(self.namespace)
             if found or not latest:
                 _count(report, rebuild.spool.ids, stored)
                 rebuild.old = latest
@@ -184,7 +184,7 @@ class Indexer:
                 return
         with contextlib.closing(rebuild.spool):  # Another process has made the collection meanwhile.
             if latest.settings != rebuild.settings:
-                raise switching.overtaken(self.place)
+                raise switching.overtaken(self.namespace)
             self._write(LiveWriter(latest), rebuild.spool, stored, report)
         self._refresh()
 
@@ -192,35 +192,35 @@ class Indexer:
         """Refit if that is due, and clear away what a killed fit has left. True if it refitted."""
 
         def due() -> tuple[Generation, str | None]:
-            current = generations.live(self.place)
-            counts = reading.of_live(self.place, reading.counts)
+            current = generations.live(self.namespace)
+            counts = reading.of_live(self.namespace, reading.counts)
             return current, refit_reason(current.header, counts) if refit and counts.documents else None
 
-        if not due()[1] and (len(self.place.survey().aliases) == 1 or lease.is_held(self.place)):
+        if not due()[1] and (len(self.namespace.survey().aliases) == 1 or lease.is_held(self.namespace)):
             return False
-        with lease.lease(self.place):
+        with lease.lease(self.namespace):
             current, reason = due()
             if reason is None:
-                switching.tidy(self.place)
+                switching.tidy(self.namespace)
                 return False
-            log.info("Refitting %s, because %s", self.place.name, reason)
+            log.info("Refitting %s, because %s", self.namespace.name, reason)
             self._rebuild(current, current.settings, Kinds(current.kinds)).run()
             return True
 
     def _rebuild(self, old: Generation | None, settings: Settings, kinds: Kinds) -> Rebuild:
         return Rebuild(
-            self.place, old, settings, kinds, standard_of(settings, kinds), self._described, self.progress
+            self.namespace, old, settings, kinds, standard_of(settings, kinds), self._described, self.progress
         )
 
     def _refresh(self) -> None:
         # Also after a run that changed nothing: the run before it may have been killed before it could.
-        reading.of_live(self.place, reading.refresh)
+        reading.of_live(self.namespace, reading.refresh)
 
     @property
     def _journal(self) -> Path:
         """Files described so far, so that a run that is killed can go on from there."""
-        key = hashlib.sha256(f"{self.place.cluster.url} {self.place.name}".encode()).hexdigest()[:16]
-        return cache_folder() / "journals" / f"{self.place.name}-{key}.sqlite"
+        key = hashlib.sha256(f"{self.namespace.cluster.url} {self.namespace.name}".encode()).hexdigest()[:16]
+        return cache_folder() / "journals" / f"{self.namespace.name}-{key}.sqlite"
 
     def _forget_journal(self) -> None:
         # SQLite keeps this file while another run uses the journal, or if one was killed and has yet to go on.

@@ -8,7 +8,7 @@ from esmm.errors import Error, UsageError
 from esmm.indexing.feeds import PLACELESS, PYTHON, Feed
 from esmm.store import reading
 from esmm.store.connection import Cluster
-from esmm.store.layout import Place
+from esmm.store.layout import Namespace
 
 _LARGE = 50
 
@@ -18,12 +18,14 @@ log = logging.getLogger(__name__)
 class Pruning:
     """Made before a run writes anything, so that what others add meanwhile is never taken for gone."""
 
-    def __init__(self, place: Place, feeds: Sequence[Feed], *, force: bool) -> None:
+    def __init__(self, namespace: Namespace, feeds: Sequence[Feed], *, force: bool) -> None:
         if any(feed.origin == PYTHON and not feed.named for feed in feeds):
             raise UsageError("to prune documents that come from Python, give them a source_name")
         self._force = force
         self._stored = [
-            (feed, reading.of_live(place, partial(_stored_ids, feed))) for feed in feeds if not feed.merges
+            (feed, reading.of_live(namespace, partial(_stored_ids, feed)))
+            for feed in feeds
+            if not feed.merges
         ]
 
     def gone(self, seen: set[str]) -> list[str]:
@@ -51,11 +53,11 @@ class Pruning:
         return sorted(gone)
 
 
-def mention_gone(place: Place, feeds: Sequence[Feed], seen: set[str]) -> None:
+def mention_gone(namespace: Namespace, feeds: Sequence[Feed], seen: set[str]) -> None:
     """For a run that does not prune. Sources that may be given a part at a time are passed over."""
     for feed in feeds:
         if feed.whole and not (feed.named or feed.exported or feed.origin in PLACELESS):
-            absent = reading.of_live(place, partial(_stored_ids, feed)) - seen - feed.failed_ids
+            absent = reading.of_live(namespace, partial(_stored_ids, feed)) - seen - feed.failed_ids
             if absent:
                 log.info(
                     "%s no longer has %s of its documents; --prune removes them",

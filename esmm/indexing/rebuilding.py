@@ -19,7 +19,7 @@ from esmm.indexing.spool import Spool
 from esmm.store import reading, switching
 from esmm.store.connection import Refusal
 from esmm.store.generations import Generation, Header
-from esmm.store.layout import Place
+from esmm.store.layout import Namespace
 from esmm.store.settings import Kinds, Settings
 from esmm.store.writing import Writer
 
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 class Rebuild:
     """One new generation. The caller holds the lease."""
 
-    place: Place
+    namespace: Namespace
     old: Generation | None
     settings: Settings
     kinds: Kinds
@@ -52,41 +52,41 @@ class Rebuild:
     _versions: dict[str, int] = field(default_factory=dict)
 
     def run(self) -> Generation:
-        switching.tidy(self.place)
+        switching.tidy(self.namespace)
         try:
             with contextlib.closing(self.spool):
                 new = self._build()
         except BaseException as error:
             with contextlib.suppress(Error):  # The next run tidies up, if this one cannot.
-                switching.tidy(self.place)
+                switching.tidy(self.namespace)
             if isinstance(error, Refusal) and error.kind == "index_not_found_exception":
-                raise switching.overtaken(self.place) from None
+                raise switching.overtaken(self.namespace) from None
             raise
-        switching.tidy(self.place)
+        switching.tidy(self.namespace)
         return new
 
     def _build(self) -> Generation:
-        cluster, old = self.place.cluster, self.old
+        cluster, old = self.namespace.cluster, self.old
         if old:
             for document in bar(self._conformed(self._stored(old)), "Reading", self.progress):
                 self.spool.add(document)
         if not self.spool:
-            raise Error(f"{self.place.name} would have no documents to fit; add some, or drop it")
+            raise Error(f"{self.namespace.name} would have no documents to fit; add some, or drop it")
         new = self._fit()
         switching.begin(new)
-        writer = Writer(new, self.place.of("build", new.id), self.spool.census)
+        writer = Writer(new, self.namespace.of("build", new.id), self.spool.census)
         documents = bar(self.spool, "Storing", self.progress, total=len(self.spool))
         with threadpool_limits(1):  # Idle BLAS threads spin, on cores that a local node needs.
             for _, failures in overlapped(writer.put, chunked(documents)):
                 _stop_at(failures)
         if old:
-            reading.refresh(cluster, self.place.of("data", new.id))
+            reading.refresh(cluster, self.namespace.of("data", new.id))
             for _ in range(3):
                 if self._catch_up(old, writer) < _FEW_CHANGES:
                     break
             switching.freeze(old, new)
             self._catch_up(old, writer)
-        reading.refresh(cluster, self.place.of("data", new.id))
+        reading.refresh(cluster, self.namespace.of("data", new.id))
         switching.switch(old, new)
         return new
 
@@ -115,12 +115,12 @@ class Rebuild:
             previous=self.old.id if self.old else None,
             latest=latest,
         )
-        return Generation(self.place, f"{number}-{secrets.token_hex(4)}", header, parts)
+        return Generation(self.namespace, f"{number}-{secrets.token_hex(4)}", header, parts)
 
     def _stored(self, old: Generation) -> Iterator[Document]:
-        index = self.place.of("data", old.id)
-        reading.refresh(self.place.cluster, index)
-        for document, version in reading.scan_documents(self.place.cluster, index):
+        index = self.namespace.of("data", old.id)
+        reading.refresh(self.namespace.cluster, index)
+        for document, version in reading.scan_documents(self.namespace.cluster, index):
             self._versions[document.id] = version
             self._check_claim(document)
             if document.id not in self.spool.ids and document.id not in self.dropped:
@@ -128,7 +128,7 @@ class Rebuild:
 
     def _catch_up(self, old: Generation, writer: Writer) -> int:
         """Copy what others have written or deleted since the last look. Returns how many documents that was."""
-        cluster, index = self.place.cluster, self.place.of("data", old.id)
+        cluster, index = self.namespace.cluster, self.namespace.of("data", old.id)
         reading.refresh(cluster, index)
         versions = dict(reading.scan_versions(cluster, index))
         changed = [id for id, version in versions.items() if self._versions.get(id) != version]
@@ -147,7 +147,7 @@ class Rebuild:
     def _check_claim(self, stored: Document) -> None:
         """Another source may have taken an id meanwhile, and neither document may silently replace the other."""
         if self.claims.get(stored.id) not in (None, (stored.source, stored.origin)):
-            raise switching.overtaken(self.place)
+            raise switching.overtaken(self.namespace)
 
     def _conformed(self, documents: Iterable[Document]) -> Iterator[Document]:
         """The documents, with items from another descriptor described again from their media."""

@@ -30,7 +30,7 @@ class Suggestion:
 
 def suggest(generation: Generation, items: Sequence[Item], k: int = 5) -> list[Suggestion]:
     """The `k` likeliest words for described items that mean one thing, such as the parts of a recording."""
-    name, annotators = generation.place.name, annotations.annotators_of(generation)
+    name, annotators = generation.namespace.name, annotations.annotators_of(generation)
     if k < 1:
         raise UsageError("k must be 1 or more")
     if not items:
@@ -63,7 +63,7 @@ def word_clauses(probe: Probe) -> Iterator[dict[str, Any]]:
         boost = _GUESSES * probe.weight("text") * rarity
         written = {"constant_score": {"filter": {"term": {"esmm.terms": term}}, "boost": boost}}
         guessed = {"term": {"esmm.guessed": {"value": term, "boost": boost}}}
-        name = {"_name": f"suits {typed[term]}"} if probe.steering.explain else {}
+        name = {"_name": f"suits {typed[term]}"} if probe.ranking.explain else {}
         yield {"dis_max": {"queries": [written, guessed], **name}}
 
 

@@ -73,7 +73,7 @@ def _sharpened(probe: Probe, sharp: list[Item]) -> dict[str, list[Item]]:
 def _copy_clause(probe: Probe, items: list[Item], boost: float) -> dict[str, Any]:
     """Puts first the documents that hold the very same items, without a `knn` clause for each."""
     digests = " ".join(digest_of(item) for item in spread(items, _MOST_COPIES))
-    name = {"_name": "same item"} if probe.steering.explain else {}
+    name = {"_name": "same item"} if probe.ranking.explain else {}
     return {"match": {"esmm.digests": {"query": digests, "boost": boost, **name}}}
 
 
@@ -121,5 +121,5 @@ def _literal_clauses(probe: Probe, above_all: float) -> Iterator[dict[str, Any]]
         clause = {"filter": {"term": {"esmm.terms": terms[at]}}, "boost": float(boosts[at])}
         yield {
             "constant_score": clause
-            | ({"_name": f"word {typed[terms[at]]}"} if probe.steering.explain else {})
+            | ({"_name": f"word {typed[terms[at]]}"} if probe.ranking.explain else {})
         }

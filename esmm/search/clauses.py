@@ -23,7 +23,7 @@ _MOST_NAMED = 5
 
 
 def knn(probe: Probe, name: str, field: str, vector: str, *filters: dict[str, Any], boost: float) -> Knn:
-    window = probe.steering.candidates
+    window = probe.ranking.candidates
     clause = {"field": field, "query_vector": vector, "k": window, "num_candidates": window, "boost": boost}
     if probe.filters or filters:
         clause["filter"] = [*probe.filters, *filters]
@@ -59,7 +59,7 @@ def item_clauses(
     count = generation.header.items.get(modality, 0)
     references = generation.model.modalities[modality].references
     sharing = count * codes.ranks.shape[1] / references
-    use_ball = not exhaustive and count > _SCAN_BELOW and sharing >= probe.steering.candidates / 2
+    use_ball = not exhaustive and count > _SCAN_BELOW and sharing >= probe.ranking.candidates / 2
     texts = surrogate.unplaced_texts(codes.ranks, generation.prefixes[modality])
     for at, flat in enumerate(hexes(codes.flat[: len(items)])):
         ball = [{"terms": {"esmm.near": texts[at].split()}}] if use_ball else []
@@ -127,7 +127,7 @@ def _note_new_words(probe: Probe) -> None:
 
 def _linked(probe: Probe) -> list[str]:
     """The modalities that the query can reach. Any other would be ranked by noise."""
-    model, asked, returns = probe.generation.model, " or ".join(probe.known), probe.steering.returns
+    model, asked, returns = probe.generation.model, " or ".join(probe.known), probe.ranking.returns
     links = {other: max(model.link(own, other) for own in probe.known) for other in model.modalities}
     jointly = probe.generation.joint if any(probe.generation.kinds[own].joint for own in probe.known) else {}
     sought = [other for other in links if other not in jointly and returns in (None, other)]

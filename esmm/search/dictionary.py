@@ -61,7 +61,7 @@ def plan(probe: Probe) -> Plan:
 
 
 def _number(probe: Probe, option: str, default: float, least: float, most: float) -> float:
-    given = probe.steering.options.get(option, default)
+    given = probe.ranking.options.get(option, default)
     try:
         if least <= (number := float(given)) <= most:
             return number
@@ -78,7 +78,7 @@ def _key_count(probe: Probe, modality: str) -> int:
 def _targets(probe: Probe, modality: str) -> list[str]:
     """The modalities of the values."""
     others = sorted(probe.generation.model.modalities.keys() - {modality})
-    returns = probe.steering.returns
+    returns = probe.ranking.returns
     return [returns] if returns in others else others
 
 
@@ -98,8 +98,8 @@ def _candidates(probe: Probe, modality: str, targets: Sequence[str], count: int)
         "_source": ["items.modality", "items.vector"],
         "track_total_hits": False,
     }
-    place = probe.generation.place
-    reply = reading.search(place.cluster, place.of("search", probe.generation.id), body)
+    namespace = probe.generation.namespace
+    reply = reading.search(namespace.cluster, namespace.of("search", probe.generation.id), body)
     entries = [Entry(hit["_id"], {}) for hit in reply["hits"]["hits"]]
     for entry, hit in zip(entries, reply["hits"]["hits"], strict=True):
         for item in hit["_source"]["items"]:
@@ -136,14 +136,14 @@ def _distances(probe: Probe, modality: str, entries: Sequence[Entry], order: flo
 
 def _key_clauses(probe: Probe, modality: str, keys: Sequence[Entry]) -> Iterator[dict[str, Any]]:
     """The values themselves come first, in the order of their keys."""
-    for place, key in enumerate(keys):
+    for rank, key in enumerate(keys):
         clause = {
             "filter": {"ids": {"values": [key.id]}},
-            "boost": probe.weight(modality) * _STEP * (len(keys) - place),
+            "boost": probe.weight(modality) * _STEP * (len(keys) - rank),
         }
         yield {
             "constant_score": clause
-            | ({"_name": f"{modality} key {place + 1}"} if probe.steering.explain else {})
+            | ({"_name": f"{modality} key {rank + 1}"} if probe.ranking.explain else {})
         }
 
 

@@ -88,12 +88,12 @@ def duplicates(generation: Generation, tolerance: float | None = None) -> list[G
         raise UsageError("the tolerance must be from 0 to below 1")
     if unlearned := generation.kinds.keys() - generation.model.modalities.keys():
         raise UsageError(
-            f"the model has not learned {min(unlearned)} yet; run `esmm fit {generation.place.name}`"
+            f"the model has not learned {min(unlearned)} yet; run `esmm fit {generation.namespace.name}`"
         )
-    place = generation.place
+    namespace = generation.namespace
     with ExitStack() as stack:
         shelves = [stack.enter_context(_shelf(generation, each, tolerance)) for each in generation.kinds]
-        for document, _ in reading.scan_documents(place.cluster, place.of("search", generation.id)):
+        for document, _ in reading.scan_documents(namespace.cluster, namespace.of("search", generation.id)):
             for shelf in shelves:
                 shelf.add(document)
         groups = [group for shelf in shelves if shelf.copies for group in _groups(generation, shelf)]

@@ -15,7 +15,7 @@ def add_shares(hits: list[Hit], request: Request) -> None:
     if by_id and request.plan.knn:
         only_hits = {"post_filter": {"ids": {"values": list(by_id)}}, "size": len(by_id), "_source": False}
         bodies = [scoring(request.probe, Plan([each])) | only_hits for each in request.plan.knn]
-        replies = reading.search_many(request.probe.generation.place.cluster, request.index, bodies)
+        replies = reading.search_many(request.probe.generation.namespace.cluster, request.index, bodies)
         for each, reply in zip(request.plan.knn, replies, strict=True):
             for found in reply["hits"]["hits"]:
                 why = by_id[found["_id"]].why

@@ -64,12 +64,12 @@ def all_of(filters: list[dict[str, Any]]) -> dict[str, Any]:
 def check_names(generation: Generation, filters: Sequence[Filter]) -> None:
     """Elasticsearch takes most queries on an unknown field to match nothing, so `NOT privat:1` would keep all."""
     names = sorted({name for filter in filters for name in names_in(to_query(filter)) if "*" not in name})
-    place = generation.place
+    namespace = generation.namespace
     if names and not (generation.fields and all(_exists(name, generation.fields) for name in names)):
-        generation.fields = sorted(field_types(place.cluster, place.of("search", generation.id)))
+        generation.fields = sorted(field_types(namespace.cluster, namespace.of("search", generation.id)))
     for name in names:
         if not _exists(name, generation.fields):
-            raise UnknownField(f"{place.name} has no field {name!r} to filter on", generation.fields)
+            raise UnknownField(f"{namespace.name} has no field {name!r} to filter on", generation.fields)
         if name.partition(".")[0] in RESERVED and _exists(f"meta_{name}", generation.fields):
             raise UsageError(f"{name} is a field of esmm's own; to filter on the metadata, write meta_{name}")
         if (

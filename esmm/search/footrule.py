@@ -29,6 +29,6 @@ def plan(probe: Probe) -> Plan:
                 "boost": probe.weight(modality),
             }
             found.should.append(
-                {"nested": best | ({"_name": name_of(items, at)} if probe.steering.explain else {})}
+                {"nested": best | ({"_name": name_of(items, at)} if probe.ranking.explain else {})}
             )
     return found

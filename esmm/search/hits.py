@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from esmm.documents import Item
-from esmm.store.records import read_card
+from esmm.store.records import read_summary
 
 
 @dataclass(slots=True)
@@ -36,6 +36,6 @@ class Hits(list[Hit]):
 
 def to_hit(found: dict[str, Any]) -> Hit:
     score, id = found["sort"]
-    items, meta = read_card(found["fields"]["esmm.card"][0])
+    items, meta = read_summary(found["fields"]["esmm.card"][0])
     shown = [Item(modality, path, start=start) for modality, path, start in items]
     return Hit(id, score, shown, meta, found.get("matched_queries", {}))

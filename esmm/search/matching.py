@@ -12,7 +12,7 @@ from esmm.store import reading
 
 def put_matches_first(hits: list[Hit], probe: Probe) -> None:
     """Reorders each hit's items. Only hits with several items of the wanted modality cost a request."""
-    returns, undecided = probe.steering.returns, {}
+    returns, undecided = probe.ranking.returns, {}
     for hit in hits:
         modalities = [item.modality for item in hit.items]
         if returns is None and len(set(modalities)) == len(modalities):
@@ -21,10 +21,10 @@ def put_matches_first(hits: list[Hit], probe: Probe) -> None:
         hit.items.sort(key=lambda item: item.modality != wanted)
         if modalities.count(wanted) > 1 and wanted != "text" and wanted in probe.generation.model.modalities:
             undecided[hit.id] = hit
-    place = probe.generation.place
+    namespace = probe.generation.namespace
     for ids in batched(undecided, 50):
         for id, document in reading.documents_of(
-            place.cluster, place.of("search", probe.generation.id), ids
+            namespace.cluster, namespace.of("search", probe.generation.id), ids
         ).items():
             _reorder(undecided[id], document, probe)
 

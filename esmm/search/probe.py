@@ -12,7 +12,7 @@ from esmm.documents import Floats, Item
 from esmm.errors import UsageError
 from esmm.model.batch import Batch, Items
 from esmm.search.filters import to_query
-from esmm.search.query import Steering
+from esmm.search.query import Ranking
 from esmm.store.generations import Generation
 
 UNLIKE = 0.5
@@ -45,7 +45,7 @@ class Plan:
 @dataclass
 class Probe:
     generation: Generation
-    steering: Steering
+    ranking: Ranking
     items: list[Item]
     unlike: list[Item] = field(default_factory=list)
     excluded: Sequence[str] = ()
@@ -56,13 +56,13 @@ class Probe:
     """What the user should know about the result."""
 
     def __post_init__(self) -> None:
-        kinds, returns = self.generation.kinds, self.steering.returns
+        kinds, returns = self.generation.kinds, self.ranking.returns
         if returns is not None and returns not in kinds:
             raise UsageError(
                 f"{self.name} has no {returns} items to return; it has {', '.join(sorted(kinds))}"
             )
         asked = {item.modality for item in self.items + self.unlike}
-        if unknown := self.steering.weights.keys() - asked - kinds.keys():
+        if unknown := self.ranking.weights.keys() - asked - kinds.keys():
             raise UsageError(
                 f"there is no {min(unknown)} item to weigh; {self.name} has {', '.join(sorted(kinds))}"
             )
@@ -74,10 +74,10 @@ class Probe:
 
     @property
     def name(self) -> str:
-        return self.generation.place.name
+        return self.generation.namespace.name
 
     def weight(self, modality: str) -> float:
-        return self.steering.weights.get(modality, 1.0)
+        return self.ranking.weights.get(modality, 1.0)
 
     def note(self, message: str) -> None:
         if message not in self.notes:
@@ -86,9 +86,9 @@ class Probe:
     @cached_property
     def filters(self) -> list[dict[str, Any]]:
         """What every hit must match. A clause that lacks one of these would let other documents in."""
-        filters = [to_query(each) for each in self.steering.filters]
-        if self.steering.returns:
-            filters.append({"term": {"modalities": self.steering.returns}})
+        filters = [to_query(each) for each in self.ranking.filters]
+        if self.ranking.returns:
+            filters.append({"term": {"modalities": self.ranking.returns}})
         if self.excluded:
             filters.append({"bool": {"must_not": {"ids": {"values": list(self.excluded)}}}})
         return filters
@@ -96,7 +96,7 @@ class Probe:
     @property
     def is_narrowed(self) -> bool:
         """The filters may keep only a few documents."""
-        return bool(self.steering.filters or self.steering.returns)
+        return bool(self.ranking.filters or self.ranking.returns)
 
     @cached_property
     def known(self) -> dict[str, list[Item]]:
@@ -114,7 +114,7 @@ class Probe:
         for modality in sorted(self.known.keys() | self.known_unlike.keys()):
             wanted, unwanted = self.known.get(modality, []), self.known_unlike.get(modality, [])
             weights = None
-            if self.steering.weights or self.unlike:
+            if self.ranking.weights or self.unlike:
                 pulls = [1 / len(wanted) for _ in wanted] + [-UNLIKE / len(unwanted) for _ in unwanted]
                 weights = np.array(pulls, np.float32) * self.weight(modality)
             items[modality] = Items(
@@ -123,7 +123,7 @@ class Probe:
         return Batch(1, items)
 
     def check_options(self, *allowed: str) -> None:
-        if unknown := self.steering.options.keys() - set(allowed):
+        if unknown := self.ranking.options.keys() - set(allowed):
             choice = f"choose from {', '.join(allowed)}" if allowed else "it takes none"
             raise UsageError(f"this mode has no option {min(unknown)!r}; {choice}")
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias, TypedDict
 
 from esmm.documents import Item
 from esmm.errors import UsageError
@@ -30,8 +30,22 @@ class Query:
     """Filters that the `like` and `unlike` documents themselves must pass."""
 
 
+class RankingKeywords(TypedDict, total=False):
+    """How to rank, and which hits to return."""
+
+    k: int
+    filter: Filter | None
+    returns: str | None
+    mode: str | None
+    weights: Mapping[str, float]
+    options: Mapping[str, Any]
+    offset: int
+    window: int | None
+    explain: bool
+
+
 @dataclass(frozen=True)
-class Steering:
+class Ranking:
     """How to rank, and which hits to return."""
 
     mode: str | None = None
@@ -67,6 +81,17 @@ class Steering:
                 raise UsageError(
                     f"the weight of {modality} must be from 0 to {_HEAVIEST:,}; to push away, use --unlike"
                 )
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
+        """From the `RankingKeywords` among a search's keywords."""
+        names = RankingKeywords.__optional_keys__
+        given = {name: value for name, value in keywords.items() if value is not None and name in names}
+        if "filter" in given:
+            given["filters"] = [given.pop("filter")]
+        if "options" in given:
+            given["options"] = {key: str(value) for key, value in given["options"].items()}
+        return cls(**given)
 
     @property
     def candidates(self) -> int:

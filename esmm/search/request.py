@@ -23,7 +23,7 @@ _FEW_SEGMENTS = 2_000_000
 @dataclass
 class Request:
     probe: Probe
-    ranking: dict[str, Any]
+    ranked: dict[str, Any]
     """The body, less what to fetch of each hit."""
     explained: bool
     plan: Plan
@@ -32,29 +32,29 @@ class Request:
     def index(self) -> str:
         """The generation's own alias: after a refit the request fails, and never meets another model's vectors."""
         generation = self.probe.generation
-        return generation.place.of("search", generation.id)
+        return generation.namespace.of("search", generation.id)
 
     def for_applications(self) -> dict[str, Any]:
-        return {"index": self.index, "body": self.ranking | {"_source": {"excludes": list(_BULKY)}}}
+        return {"index": self.index, "body": self.ranked | {"_source": {"excludes": list(_BULKY)}}}
 
     def for_ids(self) -> dict[str, Any]:
         """The id comes back as a sort value."""
-        return self.ranking | {"stored_fields": "_none_", "track_total_hits": False}
+        return self.ranked | {"stored_fields": "_none_", "track_total_hits": False}
 
-    def for_cards(self) -> dict[str, Any]:
+    def for_summaries(self) -> dict[str, Any]:
         """A doc value spares the server unpacking and parsing each hit's `_source`."""
         return self.for_ids() | {"docvalue_fields": ["esmm.card"]}
 
 
 def build(probe: Probe) -> Request:
-    steering = probe.steering
-    mode = steering.mode or ("space" if probe.generation.settings.method == "paper" else "auto")
+    ranking = probe.ranking
+    mode = ranking.mode or ("space" if probe.generation.settings.method == "paper" else "auto")
     plan: Plan = import_module(f"esmm.search.{mode}").plan(probe)
     # The id settles ties alike on every replica.
-    ranking: dict[str, Any] = {"size": steering.k, "sort": [{"_score": "desc"}, {"esmm.id": "asc"}]}
-    if steering.offset:
-        ranking["from"] = steering.offset
-    return Request(probe, ranking | scoring(probe, plan), steering.explain or plan.explained, plan)
+    ranked: dict[str, Any] = {"size": ranking.k, "sort": [{"_score": "desc"}, {"esmm.id": "asc"}]}
+    if ranking.offset:
+        ranked["from"] = ranking.offset
+    return Request(probe, ranked | scoring(probe, plan), ranking.explain or plan.explained, plan)
 
 
 def scoring(probe: Probe, plan: Plan) -> dict[str, Any]:

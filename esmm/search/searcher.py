@@ -12,12 +12,12 @@ from esmm.search.filters import all_of, check_names, refused_filter, to_query
 from esmm.search.hits import Hits, to_hit
 from esmm.search.matching import put_matches_first
 from esmm.search.probe import Probe
-from esmm.search.query import Filter, Query, Steering
+from esmm.search.query import Filter, Query, Ranking
 from esmm.search.request import Request, build
 from esmm.store import generations, reading
 from esmm.store.connection import Refusal
 from esmm.store.generations import Generation, Superseded
-from esmm.store.layout import Place
+from esmm.store.layout import Namespace
 from esmm.store.reading import PartialAnswer
 from esmm.store.records import from_record
 from esmm.store.settings import Kind
@@ -35,8 +35,8 @@ class Mismatch(UsageError):
 class Searcher:
     """Keeps the model between searches. Several threads may share it."""
 
-    def __init__(self, place: Place) -> None:
-        self.place = place
+    def __init__(self, namespace: Namespace) -> None:
+        self.namespace = namespace
         self._generation: Generation | None = None
         self._loading = threading.Lock()
 
@@ -46,7 +46,7 @@ class Searcher:
         A request to a replaced generation fails, which is how a change is noticed. `check` asks beforehand.
         """
         generation = self._generation
-        if generation is None or (check and self.place.survey().live != generation.id):
+        if generation is None or (check and self.namespace.survey().live != generation.id):
             generation = self._reload(generation)
         while True:
             try:
@@ -57,13 +57,17 @@ class Searcher:
                     raise
                 generation = latest
 
-    def search(self, query: Query, steering: Steering) -> Hits:
+    def search(self, query: Query, ranking: Ranking) -> Hits:
         def act(generation: Generation) -> Hits:
-            request = self._request(generation, query, steering)
+            request = self._request(generation, query, ranking)
             explain = {"include_named_queries_score": True} if request.explained else {}
             try:
                 reply = reading.search(
-                    self.place.cluster, request.index, request.for_cards(), patience=_PATIENCE, **explain
+                    self.namespace.cluster,
+                    request.index,
+                    request.for_summaries(),
+                    patience=_PATIENCE,
+                    **explain,
                 )
             except Refusal as refusal:
                 raise _explained(refusal, request) from None
@@ -71,23 +75,23 @@ class Searcher:
 
         return self.with_live(act)
 
-    def search_many(self, queries: Sequence[Query], steering: Steering) -> list[Hits]:
+    def search_many(self, queries: Sequence[Query], ranking: Ranking) -> list[Hits]:
         """All in one `_msearch`."""
-        if steering.explain or steering.mode == "sis":  # `_msearch` cannot give the scores of named parts.
-            return [self.search(query, steering) for query in queries]
-        return self._many(queries, steering, Request.for_cards, self._hits)
+        if ranking.explain or ranking.mode == "sis":  # `_msearch` cannot give the scores of named parts.
+            return [self.search(query, ranking) for query in queries]
+        return self._many(queries, ranking, Request.for_summaries, self._hits)
 
-    def ranked_ids(self, queries: Sequence[Query], steering: Steering) -> list[list[str]]:
+    def ranked_ids(self, queries: Sequence[Query], ranking: Ranking) -> list[list[str]]:
         """Just the ids of each query's hits, which is much quicker for long rankings."""
         return self._many(
             queries,
-            steering,
+            ranking,
             Request.for_ids,
             lambda _, reply: [hit["sort"][1] for hit in reply["hits"]["hits"]],
         )
 
-    def request(self, query: Query, steering: Steering) -> Request:
-        return self.with_live(lambda generation: self._request(generation, query, steering), check=True)
+    def request(self, query: Query, ranking: Ranking) -> Request:
+        return self.with_live(lambda generation: self._request(generation, query, ranking), check=True)
 
     def annotate(self, items: Sequence[Item], k: int) -> list[Suggestion]:
         return self.with_live(lambda live: suggest(live, _described(live, items), k), check=True)
@@ -96,7 +100,7 @@ class Searcher:
         self, generation: Generation, ids: Sequence[str], filters: Sequence[Filter] = ()
     ) -> list[Document]:
         """Stored documents, in the order of `ids`. One that fails the filters is reported as absent."""
-        cluster, index = self.place.cluster, self.place.of("search", generation.id)
+        cluster, index = self.namespace.cluster, self.namespace.of("search", generation.id)
         possible = list(filter(is_id, ids))
         if filters and possible:
             query = all_of([{"ids": {"values": possible}}, *map(to_query, filters)])
@@ -106,21 +110,21 @@ class Searcher:
             found = reading.documents_of(cluster, index, possible)
         for id in ids:
             if id not in found:
-                raise NotFoundError(f"{self.place.name} has no document {id!r}")
+                raise NotFoundError(f"{self.namespace.name} has no document {id!r}")
         return [found[id] for id in ids]
 
     def _many(
         self,
         queries: Sequence[Query],
-        steering: Steering,
+        ranking: Ranking,
         body_of: Callable[[Request], dict[str, Any]],
         result_of: Callable[[Request, Any], T],
     ) -> list[T]:
         def act(generation: Generation) -> list[T]:
-            requests = [self._request(generation, query, steering) for query in queries]
+            requests = [self._request(generation, query, ranking) for query in queries]
             try:
                 replies = reading.search_many(
-                    self.place.cluster, requests[0].index, list(map(body_of, requests))
+                    self.namespace.cluster, requests[0].index, list(map(body_of, requests))
                 )
             except Refusal as refusal:
                 raise _explained(refusal, requests[0]) from None
@@ -128,15 +132,15 @@ class Searcher:
 
         return self.with_live(act) if queries else []
 
-    def _request(self, generation: Generation, query: Query, steering: Steering) -> Request:
-        check_names(generation, steering.filters)
+    def _request(self, generation: Generation, query: Query, ranking: Ranking) -> Request:
+        check_names(generation, ranking.filters)
         wanted, unwanted = _described(generation, query.items), _described(generation, query.unlike_items)
         given = len(wanted)
         excluded = [*query.like, *query.unlike]
         if excluded:
             for at, document in enumerate(self.documents(generation, excluded, query.within)):
                 (wanted if at < len(query.like) else unwanted).extend(document.items)
-        return build(Probe(generation, steering, wanted, unwanted, excluded, liked=wanted[given:]))
+        return build(Probe(generation, ranking, wanted, unwanted, excluded, liked=wanted[given:]))
 
     def _hits(self, request: Request, reply: Any) -> Hits:
         hits = Hits(map(to_hit, reply["hits"]["hits"]), request.probe.notes)
@@ -150,7 +154,7 @@ class Searcher:
         """The live generation: the same object as before, unless something about it has changed."""
         with self._loading:
             if self._generation is None or self._generation is stale:
-                latest = generations.live(self.place)
+                latest = generations.live(self.namespace)
                 if stale is None or (latest.id, latest.header) != (stale.id, stale.header):
                     self._generation = latest
             assert self._generation is not None
@@ -159,21 +163,19 @@ class Searcher:
 
 def _doubts(hits: Hits, request: Request) -> Iterator[str]:
     """The notes that only the reply can give."""
-    probe, steering = request.probe, request.probe.steering
-    if steering.offset:
+    probe, ranking = request.probe, request.probe.ranking
+    if ranking.offset:
         return
     if hits and hits[0].score < request.plan.chance:
         yield "no hit is much nearer to the query than chance would put it"
-    elif not (hits or hits.notes or steering.filters) and steering.returns in probe.generation.header.implied:
-        yield f"no {steering.returns} item matches; names and renders link documents, but are not returned"
+    elif not (hits or hits.notes or ranking.filters) and ranking.returns in probe.generation.header.implied:
+        yield f"no {ranking.returns} item matches; names and renders link documents, but are not returned"
 
 
 def _explained(refusal: Refusal, request: Request) -> Error:
     """Blame the filter, which is the only part of a request that the user wrote."""
     return (
-        refused_filter(refusal.reason)
-        if refusal.status == 400 and request.probe.steering.filters
-        else refusal
+        refused_filter(refusal.reason) if refusal.status == 400 and request.probe.ranking.filters else refusal
     )
 
 
@@ -183,7 +185,7 @@ def _described(generation: Generation, items: Sequence[Item]) -> list[Item]:
         kind = generation.kinds.get(given.modality)
         if given.vector is None and kind and kind.descriptor is None:
             raise Mismatch(
-                f"the {given.modality} items of {generation.place.name} are vectors from outside esmm; "
+                f"the {given.modality} items of {generation.namespace.name} are vectors from outside esmm; "
                 "search them with such a vector"
             )
         for item in generation.toolkit.describe(given):
@@ -191,11 +193,11 @@ def _described(generation: Generation, items: Sequence[Item]) -> list[Item]:
             if kind and (len(item.vector) != kind.length or item.descriptor not in (None, kind.descriptor)):
                 raise Mismatch(
                     f"the query's {item.modality} item is {Kind(item.descriptor, len(item.vector))}, "
-                    f"but those of {generation.place.name} are {kind}"
+                    f"but those of {generation.namespace.name} are {kind}"
                 )
             if not kind and item.descriptor is None:
                 raise Mismatch(
-                    f"{generation.place.name} has no {item.modality} vectors; "
+                    f"{generation.namespace.name} has no {item.modality} vectors; "
                     f"it has {', '.join(sorted(generation.kinds))}"
                 )
             described.append(item)

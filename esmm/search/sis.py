@@ -60,7 +60,7 @@ def plan(probe: Probe) -> Plan:
 
 
 def _kinds(probe: Probe) -> Sequence[str]:
-    kinds = [kind.strip() for kind in probe.steering.options.get("kind", ",".join(KINDS)).split(",")]
+    kinds = [kind.strip() for kind in probe.ranking.options.get("kind", ",".join(KINDS)).split(",")]
     if unknown := set(kinds) - set(KINDS):
         raise UsageError(f"there is no kind {min(unknown)!r}; choose from {', '.join(KINDS)}")
     return kinds

@@ -22,8 +22,8 @@ from esmm.errors import Error, NotFoundError
 from esmm.folders import cache_folder
 from esmm.model.model import Model
 from esmm.model.vocabulary import Vocabulary
-from esmm.store import notes
-from esmm.store.layout import Place
+from esmm.store import catalog
+from esmm.store.layout import Namespace
 from esmm.store.settings import Kind, Settings
 
 FORMAT = 1
@@ -62,9 +62,9 @@ class Generation:
     """One fitted model, with the index built from it."""
 
     def __init__(
-        self, place: Place, id: str, header: Header, parts: Mapping[str, Arrays] | None = None
+        self, namespace: Namespace, id: str, header: Header, parts: Mapping[str, Arrays] | None = None
     ) -> None:
-        self.place = place
+        self.namespace = namespace
         self.id = id
         self.header = header
         self.fields: list[str] = []
@@ -120,13 +120,15 @@ class Generation:
     def arrays(self, name: str) -> Arrays:
         if name in self._arrays:
             return self._arrays[name]
-        path = _cache(self.place) / f"{self.id}.{name}.npz"
+        path = _cache(self.namespace) / f"{self.id}.{name}.npz"
         if path.is_file():
             with contextlib.suppress(Exception), np.load(path) as cached:  # A damaged copy is fetched again.
                 return dict(cached)
-        chunks = [notes.read(self.place, f"{self.id}.{name}.{n}") for n in range(self.header.chunks[name])]
+        chunks = [
+            catalog.read(self.namespace, f"{self.id}.{name}.{n}") for n in range(self.header.chunks[name])
+        ]
         if None in chunks:
-            raise Superseded(f"generation {self.number} of {self.place.name} is gone; try again")
+            raise Superseded(f"generation {self.number} of {self.namespace.name} is gone; try again")
         content = b"".join(base64.b64decode(chunk["data"]) for chunk in chunks if chunk)
         _keep(path, content, self.id)
         with np.load(io.BytesIO(content)) as fetched:
@@ -140,14 +142,18 @@ class Generation:
             starts = range(0, len(content), _CHUNK)
             for n, start in enumerate(starts):
                 data = base64.b64encode(content[start : start + _CHUNK]).decode()
-                notes.write(self.place, f"{self.id}.{name}.{n}", {"generation": self.id, "data": data})
+                catalog.write(self.namespace, f"{self.id}.{name}.{n}", {"generation": self.id, "data": data})
             self.header.chunks[name] = len(starts)
-            _keep(_cache(self.place) / f"{self.id}.{name}.npz", content, self.id)
-        notes.write(self.place, self.id, {"generation": self.id, "format": FORMAT, **asdict(self.header)})
+            _keep(_cache(self.namespace) / f"{self.id}.{name}.npz", content, self.id)
+        catalog.write(
+            self.namespace, self.id, {"generation": self.id, "format": FORMAT, **asdict(self.header)}
+        )
 
     def add_kinds(self, kinds: Mapping[str, Kind]) -> None:
         """Record modalities that arrived after the fit. The next fit learns them."""
-        notes.merge(self.place, self.id, {"kinds": {name: asdict(kind) for name, kind in kinds.items()}})
+        catalog.merge(
+            self.namespace, self.id, {"kinds": {name: asdict(kind) for name, kind in kinds.items()}}
+        )
         self.kinds.update(kinds)
 
 
@@ -155,61 +161,61 @@ def pinned(kinds: Mapping[str, Kind]) -> dict[str, str]:
     return {modality: kind.descriptor for modality, kind in kinds.items() if kind.descriptor}
 
 
-def load(place: Place, id: str) -> Generation:
-    stored = notes.read(place, id)
+def load(namespace: Namespace, id: str) -> Generation:
+    stored = catalog.read(namespace, id)
     if stored is None:
         raise Superseded(
-            f"the model of {place.name} is missing from {place.models}; restore that index, "
+            f"the model of {namespace.name} is missing from {namespace.models}; restore that index, "
             "or export the collection, drop it and index the file"
         )
     if stored["format"] != FORMAT:
         raise Error(
-            f"{place.name} is stored in format {stored['format']}, and this esmm reads {FORMAT}; upgrade esmm"
+            f"{namespace.name} is stored in format {stored['format']}, and this esmm reads {FORMAT}; upgrade esmm"
         )
     del stored["format"], stored["generation"]
     stored["settings"] = Settings(**stored["settings"])
     stored["kinds"] = {name: Kind(**kind) for name, kind in stored["kinds"].items()}
-    return Generation(place, id, Header(**stored))
+    return Generation(namespace, id, Header(**stored))
 
 
-def find_live(place: Place) -> Generation | None:
-    survey = place.survey()
+def find_live(namespace: Namespace) -> Generation | None:
+    survey = namespace.survey()
     if survey.live is None:
         if bare := [id for id, aliases in survey.aliases.items() if not aliases]:
             raise Error(
-                f"the index {place.of('data', bare[0])} has lost its aliases; "
-                f"restore {place.alias}.* with them, or drop {place.name}"
+                f"the index {namespace.of('data', bare[0])} has lost its aliases; "
+                f"restore {namespace.alias}.* with them, or drop {namespace.name}"
             )
         return None
     try:
-        return load(place, survey.live)
+        return load(namespace, survey.live)
     except Superseded:
-        if place.survey().live == survey.live:
+        if namespace.survey().live == survey.live:
             raise
-        return find_live(place)
+        return find_live(namespace)
 
 
-def live(place: Place) -> Generation:
-    generation = find_live(place)
+def live(namespace: Namespace) -> Generation:
+    generation = find_live(namespace)
     if generation is None:
-        raise missing(place)
+        raise missing(namespace)
     return generation
 
 
-def missing(place: Place) -> NotFoundError:
+def missing(namespace: Namespace) -> NotFoundError:
     return NotFoundError(
-        f"there is no collection {place.name} at {place.cluster.url} that you may read; "
+        f"there is no collection {namespace.name} at {namespace.cluster.url} that you may read; "
         "`esmm list` shows what is there, and `esmm index` makes one"
     )
 
 
-def forget(place: Place, keep: str | None = None) -> None:
+def forget(namespace: Namespace, keep: str | None = None) -> None:
     """Remove this machine's copies of the collection's models."""
-    _clear(_cache(place), keep)
+    _clear(_cache(namespace), keep)
 
 
-def _cache(place: Place) -> Path:
-    return cache_folder() / "models" / place.name
+def _cache(namespace: Namespace) -> Path:
+    return cache_folder() / "models" / namespace.name
 
 
 def _clear(folder: Path, keep: str | None) -> None:

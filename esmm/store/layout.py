@@ -38,7 +38,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Place:
+class Namespace:
     """One collection on one cluster."""
 
     cluster: Cluster
@@ -53,7 +53,7 @@ class Place:
         return f"{self.alias}.models"
 
     @property
-    def notes(self) -> str:
+    def catalog(self) -> str:
         return f"{self.alias}.notes"
 
     def of(self, role: Role, generation: str) -> str:
@@ -82,7 +82,7 @@ def collection_names(cluster: Cluster) -> list[str]:
     return sorted(
         name
         for name, generation, aliases in _data_indices(indices)
-        if Place(cluster, name).of("search", generation) in aliases
+        if Namespace(cluster, name).of("search", generation) in aliases
     )
 
 

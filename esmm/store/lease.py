@@ -14,9 +14,9 @@ from typing import Any
 import psutil
 
 from esmm.errors import Error
-from esmm.store import generations, notes
+from esmm.store import catalog, generations
 from esmm.store.connection import Refusal, attempts
-from esmm.store.layout import Place
+from esmm.store.layout import Namespace
 
 _ID = "lease"
 _RENEWAL = 5.0
@@ -30,20 +30,20 @@ log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
-def lease(place: Place) -> Iterator[None]:
+def lease(namespace: Namespace) -> Iterator[None]:
     """Wait until no other process is fitting the collection, and keep others waiting meanwhile."""
     holder = {"token": secrets.token_hex(8), "machine": _machine(), "pid": os.getpid()}
     for attempt in attempts(float("inf")):
-        if _claim(place, holder, holder["token"]):
+        if _claim(namespace, holder, holder["token"]):
             break
         if not attempt:
-            log.info("Waiting for another fit of %s to end", place.name)
+            log.info("Waiting for another fit of %s to end", namespace.name)
     done = threading.Event()
 
     def renew() -> None:
         while not done.wait(_RENEWAL):
             with contextlib.suppress(Error):
-                _claim(place, holder, holder["token"])
+                _claim(namespace, holder, holder["token"])
 
     renewing = threading.Thread(target=renew, daemon=True)
     renewing.start()
@@ -56,22 +56,22 @@ def lease(place: Place) -> Iterator[None]:
         _own.remove(holder["token"])
         _ended.add(holder["token"])
         with contextlib.suppress(Error):
-            _claim(place, {"token": None}, holder["token"])
+            _claim(namespace, {"token": None}, holder["token"])
 
 
-def is_held(place: Place) -> bool:
-    return _is_alive(notes.read(place, _ID))
+def is_held(namespace: Namespace) -> bool:
+    return _is_alive(catalog.read(namespace, _ID))
 
 
-def is_lost(place: Place) -> bool:
+def is_lost(namespace: Namespace) -> bool:
     """Whether another process has taken over, as it does when the holder is silent for too long."""
-    holder = notes.read(place, _ID)
+    holder = catalog.read(namespace, _ID)
     return holder is not None and holder["token"] not in _own and _is_alive(holder)
 
 
-def _claim(place: Place, holder: dict[str, Any], token: object) -> bool:
+def _claim(namespace: Namespace, holder: dict[str, Any], token: object) -> bool:
     """Write `holder`, unless another living process has the lease."""
-    found = notes.fetch(place, _ID)
+    found = catalog.fetch(namespace, _ID)
     if found and found["_source"]["token"] != token and _is_alive(found["_source"]):
         return False
     condition = (
@@ -80,14 +80,14 @@ def _claim(place: Place, holder: dict[str, Any], token: object) -> bool:
         else {"op_type": "create"}
     )
     try:
-        notes.write(place, _ID, {**holder, "renewed": time.time()}, **condition)
+        catalog.write(namespace, _ID, {**holder, "renewed": time.time()}, **condition)
     except Refusal as refusal:
         if refusal.status == 404:
-            raise generations.missing(place) from None
+            raise generations.missing(namespace) from None
         if refusal.status != 409:
             raise
         # The conflict may be with this very write, if its first answer was lost.
-        return (notes.read(place, _ID) or {}).get("token") == token
+        return (catalog.read(namespace, _ID) or {}).get("token") == token
     return True
 
 

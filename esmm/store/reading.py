@@ -9,7 +9,7 @@ from esmm.documents import Document
 from esmm.errors import ClusterError
 from esmm.store.connection import PATIENCE, Cluster, Refusal, attempts, dumps
 from esmm.store.generations import missing
-from esmm.store.layout import Place, resolve
+from esmm.store.layout import Namespace, resolve
 from esmm.store.records import from_record
 
 T = TypeVar("T")
@@ -32,16 +32,16 @@ class Counts:
     implied: dict[str, int]
 
 
-def of_live(place: Place, read: Callable[[Cluster, str], T]) -> T:
+def of_live(namespace: Namespace, read: Callable[[Cluster, str], T]) -> T:
     """Read the live generation's index, again if a fit removes that index meanwhile."""
     while True:
-        live = place.survey().live
+        live = namespace.survey().live
         if live is None:
-            raise missing(place)
+            raise missing(namespace)
         try:
-            return read(place.cluster, place.of("data", live))
+            return read(namespace.cluster, namespace.of("data", live))
         except ClusterError:
-            if place.survey().live == live:
+            if namespace.survey().live == live:
                 raise
 
 

@@ -33,16 +33,16 @@ def to_record(document: Document) -> dict[str, Any]:
 
 def from_record(record: dict[str, Any]) -> Document:
     own = record["esmm"]
-    document = Document(own["id"], meta=read_card(own["card"])[1], items=map(_item, record["items"]))
+    document = Document(own["id"], meta=read_summary(own["card"])[1], items=map(_item, record["items"]))
     document.source, document.origin = own["source"], own["origin"]
     document.loose = own.get("loose", False)
     document.thumbnail = record.get("thumbnail")
     return document
 
 
-def read_card(card: str) -> tuple[list[list[Any]], dict[str, Any]]:
+def read_summary(summary: str) -> tuple[list[list[Any]], dict[str, Any]]:
     """The modality, path and start of each item, and the metadata."""
-    items, meta = orjson.loads(binascii.a2b_base64(card))
+    items, meta = orjson.loads(binascii.a2b_base64(summary))
     return items, meta
 
 
@@ -84,6 +84,8 @@ def _item_record(item: Item) -> dict[str, Any]:
             item.descriptor,
             item.stamp,
             item.implied or None,
+            item.page,
+            item.container,
         )
         record |= {name: value for name, value in zip(_DETAILS, details, strict=True) if value is not None}
     if item.regions is not None:
@@ -91,7 +93,7 @@ def _item_record(item: Item) -> dict[str, Any]:
     return record
 
 
-_DETAILS = ("path", "text", "start", "descriptor", "stamp", "implied")
+_DETAILS = ("path", "text", "start", "descriptor", "stamp", "implied", "page", "container")
 
 
 def _item(record: dict[str, Any]) -> Item:

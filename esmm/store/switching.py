@@ -11,125 +11,136 @@ from esmm.errors import ClusterError, Error
 from esmm.store import bulk, generations, lease, mappings, reading
 from esmm.store.connection import Refusal, attempts
 from esmm.store.generations import Generation
-from esmm.store.layout import Place, Survey, resolve
+from esmm.store.layout import Namespace, Survey, resolve
 
 log = logging.getLogger(__name__)
 
 
-def prepare(place: Place) -> None:
+def prepare(namespace: Namespace) -> None:
     """Create the models index, if this is a new collection."""
-    _create(place, place.models, mappings.definition("models") | {"aliases": {place.notes: {}}})
-    if any(place.notes not in index.get("aliases", ()) for index in _models(place)):
+    _create(namespace, namespace.models, mappings.definition("models") | {"aliases": {namespace.catalog: {}}})
+    if any(namespace.catalog not in index.get("aliases", ()) for index in _models(namespace)):
         raise Error(
-            f"the index {place.models} lacks the alias {place.notes}; restore it with its aliases, or delete it"
+            f"the index {namespace.models} lacks the alias {namespace.catalog}; "
+            "restore it with its aliases, or delete it"
         )
 
 
 def begin(generation: Generation) -> None:
     """Create the generation's index, which nobody sees yet, and store its model."""
-    place, index = generation.place, mappings.documents_index(generation)
-    index["aliases"] = {place.of("build", generation.id): {}}
+    namespace, index = generation.namespace, mappings.documents_index(generation)
+    index["aliases"] = {namespace.of("build", generation.id): {}}
     index["settings"]["index.refresh_interval"] = -1
-    _create(place, place.of("data", generation.id), index)
-    nothing = reading.search(place.cluster, place.of("data", generation.id), {"size": 0})
+    _create(namespace, namespace.of("data", generation.id), index)
+    nothing = reading.search(namespace.cluster, namespace.of("data", generation.id), {"size": 0})
     generation.header.shards = nothing["_shards"]["total"]
     if (replicas := generation.settings.replicas) is not None:  # The model is as precious as the documents.
-        place.cluster.call("PUT", f"/{place.models}/_settings", {"index.number_of_replicas": replicas})
+        namespace.cluster.call(
+            "PUT", f"/{namespace.models}/_settings", {"index.number_of_replicas": replicas}
+        )
     generation.save()
 
 
 def freeze(old: Generation, new: Generation) -> None:
     """Stop writes to `old`. Writers wait, and then go on in whichever generation is live."""
-    place, index = old.place, old.place.of("data", old.id)
-    frozen = place.of("frozen", new.id)
-    _change(place, [_remove(index, place.of("write", old.id)), _add(index, frozen)], outcome=frozen)
+    namespace, index = old.namespace, old.namespace.of("data", old.id)
+    frozen = namespace.of("frozen", new.id)
+    _change(namespace, [_remove(index, namespace.of("write", old.id)), _add(index, frozen)], outcome=frozen)
 
 
 def switch(old: Generation | None, new: Generation) -> None:
-    place, index = new.place, new.place.of("data", new.id)
-    place.cluster.call("PUT", f"/{index}/_settings", {"index.refresh_interval": None})
+    namespace, index = new.namespace, new.namespace.of("data", new.id)
+    namespace.cluster.call("PUT", f"/{index}/_settings", {"index.refresh_interval": None})
     actions = [
-        _remove(index, place.of("build", new.id)),
+        _remove(index, namespace.of("build", new.id)),
         # An alias can have only one write index, so two first generations cannot both go live.
-        {"add": {"index": index, "alias": place.alias, "is_write_index": True}},
-        _add(index, place.of("search", new.id)),
-        _add(index, place.of("write", new.id)),
+        {"add": {"index": index, "alias": namespace.alias, "is_write_index": True}},
+        _add(index, namespace.of("search", new.id)),
+        _add(index, namespace.of("write", new.id)),
     ]
     if old:
-        retired = (place.of("frozen", new.id), place.of("search", old.id), place.alias)
-        actions += [_remove(place.of("data", old.id), alias) for alias in retired]
-        actions.append(_add(place.of("data", old.id), place.of("spent", old.id)))
-    _change(place, actions, outcome=place.of("search", new.id))
+        retired = (namespace.of("frozen", new.id), namespace.of("search", old.id), namespace.alias)
+        actions += [_remove(namespace.of("data", old.id), alias) for alias in retired]
+        actions.append(_add(namespace.of("data", old.id), namespace.of("spent", old.id)))
+    _change(namespace, actions, outcome=namespace.of("search", new.id))
 
 
-def wait_until_writable(place: Place) -> str:
+def wait_until_writable(namespace: Namespace) -> str:
     """The id of the live generation, once it takes writes. Undoes the freeze of a fit that has died."""
     for attempt in attempts(float("inf")):
-        survey = place.survey()
+        survey = namespace.survey()
         if survey.live is None:
             break
         if survey.frozen is None:
             return survey.live
-        if not lease.is_held(place):
-            _thaw(place, survey)
+        if not lease.is_held(namespace):
+            _thaw(namespace, survey)
         elif attempt == 8:
-            log.info("Waiting for a fit of %s to switch", place.name)
-    raise generations.missing(place)
+            log.info("Waiting for a fit of %s to switch", namespace.name)
+    raise generations.missing(namespace)
 
 
-def tidy(place: Place) -> None:
+def tidy(namespace: Namespace) -> None:
     """Remove what fits have left, but for the model before the live one. The caller holds the lease."""
-    if lease.is_lost(place):
+    if lease.is_lost(namespace):
         return
     # Listed first, so that a model stored from here on is never taken for a leftover.
-    chunks = _chunks(place)
-    survey = place.survey()
-    _thaw(place, survey)
+    chunks = _chunks(namespace)
+    survey = namespace.survey()
+    _thaw(namespace, survey)
     for id, aliases in survey.aliases.items():
-        if place.of("build", id) in aliases:
-            index = place.of("data", id)
-            _unless_done(place, [_remove(index, place.of("build", id)), _add(index, place.of("spent", id))])
+        if namespace.of("build", id) in aliases:
+            index = namespace.of("data", id)
+            _unless_done(
+                namespace, [_remove(index, namespace.of("build", id)), _add(index, namespace.of("spent", id))]
+            )
 
     wanted, dead = set(), []
-    for id, aliases in place.survey().aliases.items():
-        if place.of("search", id) in aliases:
-            wanted |= {id, generations.load(place, id).header.previous}
-        elif place.of("spent", id) in aliases:
+    for id, aliases in namespace.survey().aliases.items():
+        if namespace.of("search", id) in aliases:
+            wanted |= {id, generations.load(namespace, id).header.previous}
+        elif namespace.of("spent", id) in aliases:
             dead.append(id)
         else:  # Being built, or restored without its aliases.
             wanted.add(id)
     deletions = [bulk.operation("delete", id) for id, generation in chunks if generation not in wanted]
-    bulk.send(place.cluster, place.notes, deletions)
+    bulk.send(namespace.cluster, namespace.catalog, deletions)
     for id in dead:  # Last, because a second index is what tells the next run that there is tidying to do.
-        _delete(place, place.of("data", id))
+        _delete(namespace, namespace.of("data", id))
 
 
-def drop(place: Place) -> None:
+def drop(namespace: Namespace) -> None:
     """Delete the collection's own indices, each by its full name."""
-    indices = [place.of("data", id) for id in place.survey().aliases]
-    indices += [index["name"] for index in _models(place) if place.notes in index.get("aliases", ())]
+    indices = [namespace.of("data", id) for id in namespace.survey().aliases]
+    indices += [
+        index["name"] for index in _models(namespace) if namespace.catalog in index.get("aliases", ())
+    ]
     if not indices:
-        raise generations.missing(place)
+        raise generations.missing(namespace)
     for index in indices:
-        _delete(place, index)
-    generations.forget(place)
+        _delete(namespace, index)
+    generations.forget(namespace)
 
 
-def overtaken(place: Place) -> Error:
-    return Error(f"another process changed {place.name} during this run; run it again")
+def overtaken(namespace: Namespace) -> Error:
+    return Error(f"another process changed {namespace.name} during this run; run it again")
 
 
-def _models(place: Place) -> list[dict[str, Any]]:
+def _models(namespace: Namespace) -> list[dict[str, Any]]:
     """The models index, if there is one."""
-    return [index for index in resolve(place.cluster, f"{place.models}*") if index["name"] == place.models]
+    return [
+        index
+        for index in resolve(namespace.cluster, f"{namespace.models}*")
+        if index["name"] == namespace.models
+    ]
 
 
-def _chunks(place: Place) -> list[tuple[str, str]]:
+def _chunks(namespace: Namespace) -> list[tuple[str, str]]:
     """The id of each stored piece of a model, and its generation."""
     listing = {"size": 10_000, "_source": False, "docvalue_fields": ["generation"]}
     try:
-        reading.refresh(place.cluster, place.models)
-        hits = reading.search(place.cluster, place.models, listing)["hits"]["hits"]
+        reading.refresh(namespace.cluster, namespace.models)
+        hits = reading.search(namespace.cluster, namespace.models, listing)["hits"]["hits"]
     except Refusal as refusal:
         if refusal.status == 404:  # The collection has been dropped meanwhile.
             return []
@@ -137,35 +148,37 @@ def _chunks(place: Place) -> list[tuple[str, str]]:
     return [(hit["_id"], hit["fields"]["generation"][0]) for hit in hits if "fields" in hit]
 
 
-def _thaw(place: Place, survey: Survey) -> None:
+def _thaw(namespace: Namespace, survey: Survey) -> None:
     if survey.live and survey.frozen:
-        index = place.of("data", survey.live)
-        _unless_done(place, [_remove(index, survey.frozen), _add(index, place.of("write", survey.live))])
+        index = namespace.of("data", survey.live)
+        _unless_done(
+            namespace, [_remove(index, survey.frozen), _add(index, namespace.of("write", survey.live))]
+        )
 
 
-def _unless_done(place: Place, actions: list[dict[str, Any]]) -> None:
+def _unless_done(namespace: Namespace, actions: list[dict[str, Any]]) -> None:
     """Change aliases, unless someone else has got there first."""
     try:
-        _update_aliases(place, actions)
+        _update_aliases(namespace, actions)
     except Refusal as refusal:
         if refusal.status != 404:
             raise
 
 
-def _change(place: Place, actions: list[dict[str, Any]], outcome: str) -> None:
+def _change(namespace: Namespace, actions: list[dict[str, Any]], outcome: str) -> None:
     """Change aliases, where the first try may have worked although its answer was lost."""
     try:
-        _update_aliases(place, actions)
+        _update_aliases(namespace, actions)
     except Refusal as refusal:
-        if any(outcome in aliases for aliases in place.survey().aliases.values()):
+        if any(outcome in aliases for aliases in namespace.survey().aliases.values()):
             return
         if refusal.status == 404 or "more than one write index" in refusal.reason:
-            raise overtaken(place) from None
+            raise overtaken(namespace) from None
         raise
 
 
-def _update_aliases(place: Place, actions: list[dict[str, Any]]) -> None:
-    if not place.cluster.call("POST", "/_aliases", {"actions": actions})["acknowledged"]:
+def _update_aliases(namespace: Namespace, actions: list[dict[str, Any]]) -> None:
+    if not namespace.cluster.call("POST", "/_aliases", {"actions": actions})["acknowledged"]:
         raise ClusterError(
             "a node did not confirm a change of aliases; check the cluster's health, and run again"
         )
@@ -179,13 +192,13 @@ def _remove(index: str, alias: str) -> dict[str, Any]:
     return {"remove": {"index": index, "alias": alias, "must_exist": True}}
 
 
-def _create(place: Place, index: str, definition: dict[str, Any]) -> None:
+def _create(namespace: Namespace, index: str, definition: dict[str, Any]) -> None:
     try:
-        place.cluster.call("PUT", f"/{index}", definition)
+        namespace.cluster.call("PUT", f"/{index}", definition)
     except Refusal as refusal:
         if refusal.kind != "resource_already_exists_exception":
             raise
 
 
-def _delete(place: Place, index: str) -> None:
-    place.cluster.call("DELETE", f"/{index}", ignore_unavailable=True)
+def _delete(namespace: Namespace, index: str) -> None:
+    namespace.cluster.call("DELETE", f"/{index}", ignore_unavailable=True)

@@ -26,7 +26,7 @@ class Writer:
 
     def __init__(self, generation: Generation, alias: str, census: Census | None = None) -> None:
         self.generation = generation
-        self._cluster = generation.place.cluster
+        self._cluster = generation.namespace.cluster
         self._alias = alias
         self._fields = Fields(self._cluster, alias)
         self._fields.extend(census or Census())
@@ -74,7 +74,7 @@ class Writer:
         with self._lock:
             if any(item.modality not in generation.kinds for each in documents for item in each.items):
                 # Another writer may have brought the same modality, with vectors of another kind.
-                generation.kinds.update(generations.load(generation.place, generation.id).kinds)
+                generation.kinds.update(generations.load(generation.namespace, generation.id).kinds)
             kinds = Kinds(generation.kinds)
             for document in documents:
                 if problem := kinds.admit(document):
@@ -107,7 +107,7 @@ class LiveWriter:
     """
 
     def __init__(self, generation: Generation) -> None:
-        self._place = generation.place
+        self._namespace = generation.namespace
         self._generation = generation
         self._writer: Writer | None = None
         self._lock = threading.Lock()
@@ -121,7 +121,7 @@ class LiveWriter:
     def _durably(self, write: Callable[[Writer], T]) -> T:
         puzzles = attempts(5)
         while True:
-            live = switching.wait_until_writable(self._place)
+            live = switching.wait_until_writable(self._namespace)
             try:
                 result = write(self._writer_for(live))
             except (Refusal, Superseded) as error:
@@ -134,15 +134,15 @@ class LiveWriter:
                     return result
 
     def _takes_writes(self, generation: str) -> bool:
-        survey = self._place.survey()
+        survey = self._namespace.survey()
         return survey.live == generation and not survey.frozen
 
     def _writer_for(self, live: str) -> Writer:
         with self._lock:
             if self._generation.id != live:
-                self._generation, self._writer = generations.load(self._place, live), None
+                self._generation, self._writer = generations.load(self._namespace, live), None
             if self._writer is None:
-                self._writer = Writer(self._generation, self._place.of("write", live))
+                self._writer = Writer(self._generation, self._namespace.of("write", live))
             return self._writer
 
 

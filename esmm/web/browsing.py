@@ -17,9 +17,9 @@ _POOL = 500
 
 
 def overview(view: View) -> Overview:
-    place = view.collection.place
+    namespace = view.collection.namespace
     modalities = {"terms": {"field": "modalities", "size": 100}}
-    types = metadata.field_types(place.cluster, place.alias)
+    types = metadata.field_types(namespace.cluster, namespace.alias)
     fields = sorted(types, key=lambda field: (field.count("."), field))[:_MOST_FACETS]
     aggregations = {str(at): _aggregation(field, types[field]) for at, field in enumerate(fields)}
     reply = view.read({"size": 0, "track_total_hits": True, "aggs": aggregations | {"all": modalities}})

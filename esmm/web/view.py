@@ -10,11 +10,11 @@ from esmm.documents import Item
 from esmm.errors import NotFoundError, UsageError
 from esmm.search.filters import UnknownField, all_of, check_names, refused_filter
 from esmm.search.hits import Hits
-from esmm.search.query import Filter, Query, Steering
+from esmm.search.query import Filter, Query, Ranking
 from esmm.store import reading
 from esmm.store.connection import Refusal
 from esmm.store.generations import Generation
-from esmm.store.records import read_card
+from esmm.store.records import read_summary
 
 _PATIENCE = 10.0
 _MOST_WORDS = 1000
@@ -58,9 +58,11 @@ class View:
         query = all_of([*self.fixed, *filters])
         if "query" in body:
             query["bool"]["must"] = body["query"]
-        place = self.collection.place
+        namespace = self.collection.namespace
         try:
-            return reading.search(place.cluster, place.alias, {**body, "query": query}, patience=_PATIENCE)
+            return reading.search(
+                namespace.cluster, namespace.alias, {**body, "query": query}, patience=_PATIENCE
+            )
         except Refusal as refusal:
             if refusal.status == 400:
                 raise refused_filter(refusal.reason) from None
@@ -91,22 +93,22 @@ class View:
             raise NotFoundError(f"{self.name} has no document {id!r}")
         return found[id]
 
-    def search(self, query: Query, steering: Steering) -> Hits:
-        return self.collection.searcher.search(*self._confined(query, steering))
+    def search(self, query: Query, ranking: Ranking) -> Hits:
+        return self.collection.searcher.search(*self._confined(query, ranking))
 
-    def request(self, query: Query, steering: Steering) -> dict[str, Any]:
-        return self.collection.searcher.request(*self._confined(query, steering)).for_applications()
+    def request(self, query: Query, ranking: Ranking) -> dict[str, Any]:
+        return self.collection.searcher.request(*self._confined(query, ranking)).for_applications()
 
-    def _confined(self, query: Query, steering: Steering) -> tuple[Query, Steering]:
+    def _confined(self, query: Query, ranking: Ranking) -> tuple[Query, Ranking]:
         if not self.fixed:
-            return query, steering
-        self.check_names([*self.fixed, *steering.filters])
-        if steering.mode in _SHARED_MODES:
-            raise UsageError(f"this server shows part of {self.name}, so it has no mode {steering.mode}")
+            return query, ranking
+        self.check_names([*self.fixed, *ranking.filters])
+        if ranking.mode in _SHARED_MODES:
+            raise UsageError(f"this server shows part of {self.name}, so it has no mode {ranking.mode}")
         items, unlike_items = self._in_shown_words(query.items), self._in_shown_words(query.unlike_items)
         return (
             replace(query, items=items, unlike_items=unlike_items, within=self.fixed),
-            replace(steering, filters=[*self.fixed, *steering.filters]),
+            replace(ranking, filters=[*self.fixed, *ranking.filters]),
         )
 
     def _in_shown_words(self, items: list[Item]) -> list[Item]:
@@ -130,7 +132,7 @@ class View:
 
 
 def _stored(hit: dict[str, Any]) -> Stored:
-    items, meta = read_card(hit["fields"]["esmm.card"][0])
+    items, meta = read_summary(hit["fields"]["esmm.card"][0])
     source = hit.get("_source", {})
     thumbnail = source.get("thumbnail", "")
     return Stored(

@@ -77,5 +77,5 @@ def _store(view: View, document: Document, draft: Path, version: Path) -> Writte
 
 
 def _home(view: View, id: str) -> Path:
-    key = hashlib.sha256(f"{view.collection.place.cluster.url} {id}".encode()).hexdigest()[:32]
+    key = hashlib.sha256(f"{view.collection.namespace.cluster.url} {id}".encode()).hexdigest()[:32]
     return added_folder() / view.name / key

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import esmm
-from esmm.store import lease, notes, switching
+from esmm.store import catalog, lease, switching
 from esmm.store.connection import connect
 from tests.faults.actors import Searcher, Writer, command, repeating
 from tests.faults.states import assert_tidy, manifest, metadata, metadata_of
@@ -131,8 +131,8 @@ def test_whose_lease_is_respected(collection):
 
     def is_respected(**holder):
         alive = {"token": "t", "machine": lease._machine(), "pid": os.getpid(), "renewed": time.time()}
-        notes.write(collection.place, "lease", alive | holder)
-        return lease.is_held(collection.place)
+        catalog.write(collection.namespace, "lease", alive | holder)
+        return lease.is_held(collection.namespace)
 
     with subprocess.Popen([sys.executable, "-c", ""]) as child:
         while psutil.Process(child.pid).status() != psutil.STATUS_ZOMBIE:

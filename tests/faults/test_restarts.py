@@ -71,7 +71,7 @@ def test_a_node_that_stays_down_fails_the_run_and_loses_nothing(cluster, client,
             pool.submit(esmm.Collection(things.name, client).status),
             pool.submit(things.add, documents[:5]),
             pool.submit(things.drop),
-            pool.submit(reading.refresh, things.place.cluster, things.place.models),
+            pool.submit(reading.refresh, things.namespace.cluster, things.namespace.models),
         ):
             with pytest.raises(esmm.ClusterError, match="not recovered"):
                 attempt.result()

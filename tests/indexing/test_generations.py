@@ -7,7 +7,7 @@ import pytest
 from elasticsearch import NotFoundError
 
 import esmm
-from esmm.store import notes, switching
+from esmm.store import catalog, switching
 from tests.samples import clustered, ids, picture, vector
 
 
@@ -74,14 +74,14 @@ def test_a_fit_that_dies_while_writes_are_frozen_is_undone(collection, monkeypat
     collection.add(clustered(20))
 
     def die(*arguments):
-        monkeypatch.setattr(switching, "tidy", lambda place: None)
+        monkeypatch.setattr(switching, "tidy", lambda namespace: None)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(switching, "switch", die)
     with pytest.raises(KeyboardInterrupt):
         collection.fit()
     monkeypatch.undo()
-    assert collection.place.survey().frozen
+    assert collection.namespace.survey().frozen
     assert collection.add(clustered(21)).added == 1
     assert indices(collection) == ["data", "models"]
     assert collection.status()["documents"] == 21
@@ -92,7 +92,7 @@ def test_an_overtaken_fit_cannot_switch(collection, monkeypatch):
     real = switching.switch
 
     def thawed_first(old, new):
-        switching._thaw(old.place, old.place.survey())
+        switching._thaw(old.namespace, old.namespace.survey())
         real(old, new)
 
     monkeypatch.setattr(switching, "switch", thawed_first)
@@ -167,6 +167,6 @@ def test_drop_touches_only_the_collections_own_indices(collection, client):
 
 def test_a_newer_format_is_refused(collection, client):
     collection.add(clustered(3))
-    notes.merge(collection.place, collection.place.survey().live, {"format": 99})
+    catalog.merge(collection.namespace, collection.namespace.survey().live, {"format": 99})
     with pytest.raises(esmm.Error, match=r"format 99.*upgrade"):
         esmm.Collection(collection.name, client).status()

@@ -10,7 +10,7 @@ from tests.samples import clustered
 @pytest.fixture
 def index(collection):
     collection.add(clustered(10))
-    return collection.place.of("data", collection.place.survey().live)
+    return collection.namespace.of("data", collection.namespace.survey().live)
 
 
 def documents_in(collection):
@@ -21,7 +21,7 @@ def test_a_closed_index_keeps_its_model(collection, client, index):
     client.indices.close(index=index)
     with pytest.raises(esmm.Error, match="is closed"):
         collection.add(clustered(2))
-    assert collection.name not in collection_names(collection.place.cluster)
+    assert collection.name not in collection_names(collection.namespace.cluster)
     client.indices.open(index=index)
     assert documents_in(collection) == 10
 
@@ -42,7 +42,7 @@ def test_an_index_without_its_aliases_is_not_replaced(collection, client, index)
 
 
 def test_an_index_restored_beside_the_live_one_is_no_leftover(collection, client, index):
-    restored = collection.place.of("data", "0-0")
+    restored = collection.namespace.of("data", "0-0")
     client.indices.create(index=restored)
     collection.fit()
     assert client.indices.exists(index=restored)
@@ -50,16 +50,16 @@ def test_an_index_restored_beside_the_live_one_is_no_leftover(collection, client
 
 
 def test_a_models_index_without_its_alias_is_named(collection, client):
-    client.indices.create(index=collection.place.models)
+    client.indices.create(index=collection.namespace.models)
     try:
         with pytest.raises(esmm.Error, match="lacks the alias"):
             collection.add(clustered(2))
     finally:
-        client.indices.delete(index=collection.place.models)
+        client.indices.delete(index=collection.namespace.models)
 
 
 def test_the_documents_outlive_their_model(collection, client, index, tmp_path):
-    client.indices.delete(index=collection.place.models)
+    client.indices.delete(index=collection.namespace.models)
     with pytest.raises(esmm.Error, match="or export"):
         documents_in(collection)
     collection.export(tmp_path / "all.jsonl")

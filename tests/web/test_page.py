@@ -80,14 +80,14 @@ def test_a_search_with_files_is_steered_narrowed_and_kept_in_the_address(visit, 
     card = page.locator(f"[data-id={before[-1]}]")
     card.hover()
     card.get_by_role("button", name="Less like this").click()
-    steering = {
+    ranking = {
         "weights": {"audio": 3},
         "returns": "mesh",
         "filter": "kind:(bell OR ring)",
         "k": 40,
         "window": 200,
     }
-    expected = [hit.id for hit in things.search(sound, picture, unlike=before[-1], **steering)]
+    expected = [hit.id for hit in things.search(sound, picture, unlike=before[-1], **ranking)]
     assert shown(page) == expected
 
     page.reload()

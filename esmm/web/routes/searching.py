@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request
 
 from esmm.documents import vector_items
 from esmm.errors import UsageError
-from esmm.search.query import Query, Steering
+from esmm.search.query import Query, Ranking
 from esmm.web.bodies import as_body, as_parameters, received
 from esmm.web.cards import card
 from esmm.web.filters import vetted
@@ -49,10 +49,10 @@ async def uploaded(id: str, view: Opened, services: Shared) -> Upload:
     return _shown(id, services.uploads.recall(view.name, id))
 
 
-async def _asked(request: Request, view: View, services: Services) -> tuple[Query, Steering]:
+async def _asked(request: Request, view: View, services: Services) -> tuple[Query, Ranking]:
     uploads = services.uploads
     async with received(request, Search, *_FILES) as (asked, files):
-        steering = Steering(
+        ranking = Ranking(
             **asked.model_dump(include={"k", "offset", "window", "mode", "weights", "explain"}),
             returns=asked.returns or None,
             filters=list(map(vetted, asked.filter)),
@@ -71,15 +71,15 @@ async def _asked(request: Request, view: View, services: Services) -> tuple[Quer
                 items += (await uploads.describe(file, generation, thumbnail=False)).items
     if not (query.items or query.like):
         raise UsageError("the query is empty; give file, upload, text, vectors or like")
-    return query, steering
+    return query, ranking
 
 
 def _spelled(option: str | float) -> str:
     return option if isinstance(option, str) else f"{option:.15g}"
 
 
-def _hits(view: View, services: Services, query: Query, steering: Steering) -> Hits:
-    found = view.search(query, steering)
+def _hits(view: View, services: Services, query: Query, ranking: Ranking) -> Hits:
+    found = view.search(query, ranking)
     stored = view.stored([hit.id for hit in found])
     hits = [
         Hit(**dict(card(stored[hit.id], services.folders, hit.items)), score=hit.score, why=hit.why)
