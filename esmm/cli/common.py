@@ -1,6 +1,7 @@
 """Options and output that several commands share."""
 
 import json
+import logging
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -85,8 +86,9 @@ def printable(value: object) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
-def say(message: str) -> None:
-    click.echo(printable(message), err=True)
+def say(message: str, level: int = logging.INFO) -> None:
+    """Tell the user something on standard error, in the log's format."""
+    logging.getLogger("esmm.cli").log(level, message)
 
 
 def print_json(value: Any) -> None:
@@ -103,6 +105,6 @@ def print_table(rows: Iterable[Sequence[object]], heading: Sequence[str] = ()) -
 
 def exit_if_any(failed: Sequence[InputError]) -> None:
     for failure in failed:
-        say(f"failed: {failure}")
+        say(f"failed: {failure}", logging.ERROR)
     if failed:
         click.get_current_context().exit(SOME_FAILED)
