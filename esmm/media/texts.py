@@ -1,34 +1,39 @@
-"""Text files and tags -> strings."""
+"""The one place where bytes become text."""
 
 from pathlib import Path
-
-import webencodings
 
 from esmm.errors import InputError
 
 MAX_BYTES = 16 * 2**20
+WESTERN = "Windows-1252"
 
 
-def tag_text(stored: bytes) -> str:
-    """A tag or a name inside a file. Programs that do not write UTF-8 mostly write Windows' Latin-1."""
-    try:
-        return stored.decode()
-    except UnicodeDecodeError:
-        return stored.decode("cp1252", errors="replace")
+def encoding_of(data: bytes, legacy: str = WESTERN) -> str:
+    """UTF-8, the UTF-16 that a byte-order mark names, or else the `legacy` encoding."""
+    if data.isascii():  # spares a query the 0.1 s that chardet takes to load
+        return "utf-8"
+    import chardet
+
+    choices = ["utf-8", "utf-8-sig", "utf-16", legacy]
+    found = chardet.detect(data, max_bytes=len(data), include_encodings=choices, no_match_encoding=legacy)
+    return found["encoding"] or "utf-8"
+
+
+def decode(data: bytes, legacy: str = WESTERN) -> str:
+    """The text of a file, a tag or a name. A damaged character becomes U+FFFD."""
+    return data.decode(encoding_of(data, legacy), errors="replace")
+
+
+tag_text = decode
 
 
 def read_text(path: Path) -> str:
-    """The words of a file in UTF-8, or in the encoding that its byte-order mark names."""
+    """The words of a text file."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(path, f"it is larger than the limit of {MAX_BYTES >> 20} MiB for a text")
-    try:
-        text: str = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
-    except UnicodeDecodeError:
-        raise InputError(
-            path, "it is not UTF-8, and does not say which encoding it is; save it as UTF-8"
-        ) from None
+    text = decode(path.read_bytes()).strip()
     if "\0" in text:
         raise InputError(path, "it is not text")
-    if not (text := text.strip()):
+    if not text:
         raise InputError(path, "it holds only blanks")
     return text.replace("\r\n", "\n")
