@@ -1,12 +1,15 @@
 """The nouns: a document is items that mean the same thing, plus metadata."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import xxhash
 from numpy.typing import ArrayLike, NDArray
 
 from esmm.errors import UsageError
@@ -16,6 +19,39 @@ Location: TypeAlias = str | os.PathLike[str]
 
 MOST_ID_BYTES = 512
 """Elasticsearch's limit."""
+
+_COVERS = {"image": 0, "video": 1, "pdf": 2, "mesh": 3, "audio": 4}
+"""Which files make the best thumbnail. A plugin's come after these."""
+_LOGIN = re.compile(r"(?<=://)[^/?#]*@")
+_SECRET_PARAMETER = re.compile(
+    r"""
+      x-(amz|goog|oss|bce|cos)-.* | googleaccessid | expires | policy       # S3 and its like, CloudFront
+    | s[vrpet] | s[rid]t | s[is] | s[pi]r | sip | sdd | sk(oid|tid|[tesv])  # Azure's shared access signatures
+    | (.*[-_.])?(sig|sign|auth|jwt|hmac|pass|pwd|sas) | hdn(ts|tl|ea)
+    | .*(signature|token|secret|passw|credential|authoriz|(api|access|auth)[-_]?key|key-?pair).* | key
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A decoded piece of a file, which becomes one item. A photo has one part, and a video many."""
+
+    content: Any
+    start: float | None = None
+    """Seconds into the file, where it has several parts."""
+    title: str = ""
+    """Descriptive words that the file carries: its embedded title and tags."""
+    _: KW_ONLY
+    page: int | None = None
+    facts: Mapping[str, Any] | None = None
+    """What the file says of itself, such as its width. The first part's are kept."""
+    modality: str | None = None
+    """Where it is not the file's own, as for a video's frame."""
+    container: str | None = None
+    prominence: float = 0
+    """The first of a file's most prominent parts is its thumbnail."""
 
 
 @dataclass(slots=True, eq=False)
@@ -28,11 +64,11 @@ class Item:
     text: str | None = None
     vector: Floats | None = None
     start: float | None = None
-    """Seconds into the recording, where a long one became several items."""
+    """Seconds into its recording or video."""
     descriptor: str | None = None
     """What made the vector, as `name@version`. None for the user's own vectors."""
     implied: bool = False
-    """Made by esmm to link modalities (a mesh's render, a file's name). It is never listed or counted."""
+    """Added by esmm (a mesh's render, a file's name, a long text's passage), and never listed or counted."""
     stamp: str | None = None
     """Changes whenever the file at `path` does."""
     regions: Floats | None = None
@@ -41,11 +77,20 @@ class Item:
     """Which page of its file it is, from 1."""
     container: str | None = None
     """The modality of the whole file, where that is not the item's own: "video" for a frame or a sound track."""
+    facts: dict[str, Any] | None = None
+    """What the file says of itself, such as its width or the date it was taken. Only its first item has them."""
+    digest: str | None = None
+    """A hash of the file's bytes, by which it is known after a move or a copy."""
 
     @property
     def listed_as(self) -> str:
         """The modality that users see and filter on. Descriptors and models go by `modality`."""
         return self.container or self.modality
+
+    @property
+    def is_passage(self) -> bool:
+        """A long text's item is followed by one for each of its passages."""
+        return self.container == "text"
 
     def __repr__(self) -> str:
         known = {name: getattr(self, name) for name in ("path", "text", "start", "page")}
@@ -63,7 +108,7 @@ class Document:
     Any other keyword is a modality, with one path or URL or several. A 2-D array in `vectors` is an item a row.
     """
 
-    __slots__ = ("id", "items", "loose", "meta", "origin", "source", "thumbnail")
+    __slots__ = ("id", "items", "listed_meta", "loose", "meta", "origin", "source", "thumbnail")
 
     def __init__(
         self,
@@ -79,6 +124,8 @@ class Document:
             raise UsageError("a document needs an id")
         self.id = str(id)
         self.meta = dict(meta) if meta else {}
+        self.listed_meta: dict[str, Any] | None = None
+        """The metadata as its source listed it, where facts or `update` have made `meta` differ."""
         self.items = list(items)
         self.source = ""
         """The name of the folder or manifest that it came from."""
@@ -106,6 +153,21 @@ class Document:
     def text(self) -> str:
         return "\n".join(item.text for item in self.items if item.text and not item.implied)
 
+    @property
+    def cover(self) -> Item | None:
+        """The item whose file the thumbnail shows."""
+        files = (item for item in self.items if item.path and not item.implied and item.listed_as != "text")
+        return min(files, key=lambda item: _COVERS.get(item.listed_as, len(_COVERS)), default=None)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What the files of a loose document say of themselves. Where they differ, the cover decides."""
+        facts: dict[str, Any] = {}
+        if self.loose:
+            for item in filter(None, [self.cover, *self.items]):
+                facts = item.facts | facts if item.facts and not item.implied else facts
+        return facts
+
 
 def several(value: Any) -> list[Any]:
     """Lets an argument be nothing, one string or path, or many."""
@@ -128,6 +190,20 @@ def is_url(location: str) -> bool:
 def without_login(location: str) -> str:
     """A URL's user and password are used to fetch it, and never stored."""
     return re.sub(r"(?<=://)[^/]*@", "", location, count=1) if is_url(location) else location
+
+
+def without_secrets(location: str) -> str:
+    """A URL as it is stored: without its login, or the parameters that sign it. Others may name the file."""
+    if not is_url(location):
+        return location
+    address, _, query = _LOGIN.sub("", location, count=1).partition("?")
+    kept = [pair for pair in query.split("&") if not _SECRET_PARAMETER.fullmatch(pair.partition("=")[0])]
+    return f"{address}?{'&'.join(kept)}" if any(kept) else address
+
+
+def digest_of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
 
 
 def absolute(location: Location) -> str:

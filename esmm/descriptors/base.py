@@ -1,25 +1,18 @@
 """The plugin interface. A descriptor turns an item into a vector, to be compared by Euclidean distance."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from numpy.typing import ArrayLike
 
+from esmm.documents import Part
+
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
-    """What one item of a file holds. Most files have one part; a long recording has several."""
-
-    content: Any
-    start: float | None = None
-    """Seconds into the file, where it has several parts."""
-    title: str = ""
-    """Descriptive words that the file carries: its embedded title and tags."""
+__all__ = ["Descriptor", "Part"]
 
 
 class Descriptor:
@@ -41,8 +34,13 @@ class Descriptor:
     """Descriptors of different modalities that name the same joint model can be compared by dot product."""
     tolerance: float = 0.02
     """Two items are near-copies if their vectors differ by less than this share of their length."""
-    threaded: ClassVar[bool] = False
+    threaded: bool = False
     """It uses all cores, or a GPU, by itself, so one worker process is enough."""
+
+    @property
+    def loads_model(self) -> bool:
+        """It has something to prepare, so even a short text is worth sending to a worker."""
+        return type(self).prepare is not Descriptor.prepare
 
     def prepare(self) -> None:
         """Load what is slow to load, such as weights. Called before each use, outside any time limit."""
@@ -54,6 +52,10 @@ class Descriptor:
     def describe(self, content: Any) -> ArrayLike:
         """One vector, always of the same length."""
         raise NotImplementedError
+
+    def describe_many(self, contents: Sequence[Any]) -> Sequence[ArrayLike]:
+        """The same vectors as `describe` gives. A threaded descriptor gets several at once, as suits a GPU."""
+        return [self.describe(content) for content in contents]
 
     def preview(self, content: Any, size: int) -> "Image | None":
         """An RGB picture of the content, at most `size` pixels on a side."""

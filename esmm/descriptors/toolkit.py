@@ -1,24 +1,25 @@
 """Which descriptor serves each modality, and applying it to an item."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from esmm.descriptors import registry
-from esmm.descriptors.base import Descriptor, Part
-from esmm.documents import Floats, Item
+from esmm.descriptors.base import Descriptor
+from esmm.documents import Floats, Item, Part, digest_of_file
 from esmm.errors import Error, InputError, UsageError
 from esmm.media import remote
+from esmm.media.passages import is_long, passages
 
 PRESETS = {
     "classic": {"image": "look", "mesh": "shape", "audio": "timbre", "text": "words"},
     "neural": {"image": "neural-image", "mesh": "neural-mesh", "audio": "timbre", "text": "neural-text"},
 }
-NOTHING = "it holds nothing to describe"
 
 
 @dataclass(frozen=True)
@@ -71,32 +72,69 @@ class Toolkit:
         """An item with a vector for each part of a file, URL or text, made in this process."""
         if item.vector is not None:
             return [item]
+        items = []
         with blamed_on(item):
-            if (path := file_of(item)) is None:
-                return [self.described(item, Part(item.text))]
-            with remote.local_file(path) as file:
-                items = [self.described(item, part) for part in self.prepared(item.modality).read(file)]
-        if not items:
-            raise failure(item, NOTHING)
+            for part, described in self.read(item):
+                [described.vector] = self.vectors(described.modality, [part.content])
+                items.append(described)
         return items
 
-    def described(self, item: Item, part: Part) -> Item:
-        """A copy of the item that stands for one part of it."""
-        return replace(
-            item,
-            vector=self._vector(item.modality, part.content),
-            start=part.start,
-            descriptor=self.identity(item.modality),
-            text=part.content if item.modality == "text" and isinstance(part.content, str) else item.text,
-        )
+    def read(
+        self, item: Item, step: Callable[[int], None] = lambda size: None
+    ) -> Iterator[tuple[Part, Item]]:
+        """Each part of a file, URL or text, with the item that stands for it, which still lacks its vector.
 
-    def _vector(self, modality: str, content: Any) -> Floats:
-        vector = np.asarray(self.prepared(modality).describe(content), dtype=np.float32)
-        if vector.ndim != 1 or not vector.size:
-            raise ValueError(f"{self._spec(modality)} gave an array of shape {vector.shape}, not a vector")
-        if not np.isfinite(vector).all():
-            raise ValueError(f"{self._spec(modality)} gave a vector with NaN or infinity")
-        return vector
+        Before each part, `step` is told the size of the file.
+        """
+        with ExitStack() as stack:
+            parts: Iterable[Part] = [Part(item.text)]
+            size, empty = 0, True
+            if path := file_of(item):
+                file = stack.enter_context(remote.local_file(path))
+                step(size := file.stat().st_size)
+                item = replace(item, digest=digest_of_file(file))
+                parts = self._parts(item.modality, file)
+            for part in parts:
+                step(size)
+                whole = self._item(item, part)
+                whole.facts = dict(part.facts) if part.facts and empty else None
+                empty = False
+                yield part, whole
+                if whole.listed_as == "text" and is_long(whole.text or ""):
+                    for text in passages(whole.text or ""):
+                        step(size)
+                        yield (
+                            Part(text),
+                            replace(whole, text=text, implied=True, container="text", facts=None),
+                        )
+        if empty:
+            raise failure(item, "it holds nothing to describe")
+
+    def vectors(self, modality: str, contents: Sequence[Any]) -> list[Floats]:
+        vectors = [np.asarray(each, np.float32) for each in self.prepared(modality).describe_many(contents)]
+        for vector in vectors:
+            if vector.ndim != 1 or not vector.size:
+                raise ValueError(
+                    f"{self._spec(modality)} gave an array of shape {vector.shape}, not a vector"
+                )
+            if not np.isfinite(vector).all():
+                raise ValueError(f"{self._spec(modality)} gave a vector with NaN or infinity")
+        return vectors
+
+    def _parts(self, modality: str, file: Path) -> Iterable[Part]:
+        return self.prepared(modality).read(file)
+
+    def _item(self, given: Item, part: Part) -> Item:
+        modality = part.modality or given.modality
+        return replace(
+            given,
+            modality=modality,
+            text=part.content if modality == "text" and isinstance(part.content, str) else given.text,
+            start=part.start,
+            page=part.page,
+            container=part.container,
+            descriptor=self.identity(modality),
+        )
 
     def _preset(self) -> dict[str, str]:
         if self.preset not in PRESETS:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from PIL import ExifTags, Image, ImageFile
 
-from esmm.media.texts import tag_text
+from esmm.media.texts import decode
 
 MAX_CHARACTERS = 2000
 
@@ -56,14 +56,14 @@ def _iptc(file: ImageFile.ImageFile) -> Iterator[str]:
         for key in _IPTC_TITLE_CAPTION_KEYWORDS:
             values = fields.get(key) or []
             for value in values if isinstance(values, list) else [values]:
-                yield tag_text(value)
+                yield decode(value)
 
 
 def _exif(exif: Image.Exif) -> Iterator[str]:
     for tag in filter(exif.get, _WINDOWS_TAGS):
         yield from bytes(exif[tag]).decode("utf-16-le", errors="replace").split(";")
     # Programs write UTF-8 here, and Pillow reads it as Latin-1.
-    yield tag_text(exif.get(ExifTags.Base.ImageDescription, "").encode("latin-1"))
+    yield decode(exif.get(ExifTags.Base.ImageDescription, "").encode("latin-1"))
 
 
 def _png(file: Image.Image) -> Iterator[str]:

@@ -15,7 +15,7 @@ from av.container import InputContainer
 
 from esmm.documents import Floats
 from esmm.errors import InputError
-from esmm.media.texts import tag_text
+from esmm.media.texts import decode
 
 RATE = 22050
 PART_SECONDS = 10
@@ -113,7 +113,7 @@ def _check_length(path: Path, seconds: float) -> None:
 def _title(container: InputContainer) -> str:
     found = container.streams.audio[0].metadata | container.metadata  # Ogg keeps its tags in the stream
     stored = {name.lower(): value.encode(errors="surrogateescape") for name, value in found.items()}
-    tags = {name: tag_text(value).strip() for name, value in stored.items()}
+    tags = {name: decode(value).strip() for name, value in stored.items()}
     return " ".join(dict.fromkeys(tags[name] for name in _TITLE_TAGS if tags.get(name)))[:500]
 
 

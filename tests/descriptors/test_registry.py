@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import esmm
+from esmm.describing import describe
 from esmm.descriptors import registry
 from esmm.descriptors.toolkit import Toolkit
-from esmm.indexing.describing import describe
 from tests import plugins
 from tests.data import ROOT
 

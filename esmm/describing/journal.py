@@ -6,11 +6,13 @@ import sqlite3
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from esmm.describing.tasks import Outcome, Result, Task
 from esmm.descriptors.toolkit import Toolkit
+from esmm.documents import without_secrets
 from esmm.errors import InputError
-from esmm.indexing.tasks import Outcome, Result, Task
 from esmm.media.remote import stamp
 
 
@@ -54,6 +56,7 @@ class Journal:
 
     def _key(self, task: Task) -> bytes:
         identities = [self._toolkit.identity(modality) for modality in task.modalities]
+        task = replace(task, path=task.path and without_secrets(task.path))  # a URL may be signed anew
         return hashlib.blake2b(repr((task, identities)).encode(), digest_size=16).digest()
 
     def _open(self) -> sqlite3.Connection:

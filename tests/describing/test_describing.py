@@ -18,9 +18,8 @@ from PIL import Image
 
 import esmm
 from esmm import Document, InputError
+from esmm.describing import describe, pool
 from esmm.descriptors.toolkit import Toolkit
-from esmm.indexing import pool
-from esmm.indexing.describing import describe
 from esmm.media.remote import stamp
 from tests import plugins
 from tests.plugins import eventually, readers
@@ -183,7 +182,7 @@ def test_it_runs_in_a_thread(puppets):
 
 SCRIPT = """import sys, pathlib, esmm
 from esmm.descriptors.toolkit import Toolkit
-from esmm.indexing.describing import describe
+from esmm.describing import describe
 print("no main guard", flush=True)
 documents = [esmm.Document(path, puppet=path) for path in sys.argv[1:]]
 try:

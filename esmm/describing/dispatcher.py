@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+from esmm.describing.journal import Journal
+from esmm.describing.pool import Pool, cores
+from esmm.describing.tasks import Outcome, Task
 from esmm.descriptors.toolkit import Toolkit
-from esmm.indexing.journal import Journal
-from esmm.indexing.pool import Pool, cores
-from esmm.indexing.tasks import Outcome, Task, perform
 
 CHUNK_TASKS = 16
 CHUNK_BYTES = 2**21
@@ -49,21 +49,22 @@ class Dispatcher:
     def _workers(self) -> Workers:
         if self._scheduler is None:
             return Pool(self._jobs or cores())
-        from esmm.indexing.dask_pool import DaskPool
+        from esmm.describing.dask import DaskPool
 
         return DaskPool(self._scheduler)
 
     @property
-    def appetite(self) -> int:
+    def capacity(self) -> int:
         """How many tasks should be waiting, so that no worker idles behind one slow file."""
         return 8 * CHUNK_TASKS * (self._workers.size if self._threads else 1) + 512
 
     def submit(self, task: Task) -> Future[Outcome]:
         """The task may wait in a chunk that is not yet full: `hasten` it before waiting for it."""
         future: Future[Outcome] = Future()
-        threaded = any([self._toolkit.descriptor(modality).threaded for modality in task.modalities])  # noqa: C419
-        if task.path is None and not threaded:
-            future.set_result(perform(task, self._toolkit))
+        descriptors = [self._toolkit.descriptor(modality) for modality in task.modalities]
+        threaded = any(descriptor.threaded for descriptor in descriptors)
+        if task.path is None and not (threaded or descriptors[0].loads_model):
+            future.set_result(task.perform(self._toolkit, lambda size: None))
             return future
         chunk = self._filling.setdefault(threaded, _Chunk())
         chunk.tasks.append(task)

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from esmm.describing.pool import Pool
+from esmm.describing.tasks import Outcome, Task
 from esmm.descriptors.registry import one_line
 from esmm.descriptors.toolkit import Toolkit
 from esmm.errors import Error
 from esmm.extras import missing_extra
-from esmm.indexing.pool import Pool
-from esmm.indexing.tasks import Outcome, Task
 from esmm.media.remote import public
 
 CONNECT_SECONDS = 10
@@ -39,9 +39,9 @@ class DaskPool:
         self.size: int = min(MAX_IN_FLIGHT, max(8, self._threads()))
 
     def run(self, tasks: Sequence[Task], toolkit: Toolkit, threaded: bool) -> list[Outcome]:
-        order = _Order(tasks, toolkit, threaded)
+        request = _Request(tasks, toolkit, threaded)
         try:
-            future = self._client.submit(_run_here, order, pure=False)
+            future = self._client.submit(_run_here, request, pure=False)
             return self._result(future)
         except Error as error:
             raise Error(f"on the Dask cluster at {self._address}: {error}") from None
@@ -70,7 +70,7 @@ class DaskPool:
         raise Error("describing was stopped")
 
 
-class _Order:
+class _Request:
     """Opaque to Dask, which would search lists and dataclasses for futures."""
 
     def __init__(self, tasks: Sequence[Task], toolkit: Toolkit, threaded: bool) -> None:
@@ -78,14 +78,14 @@ class _Order:
         self.identities = {name: toolkit.identity(name) for task in tasks for name in task.modalities}
 
 
-def _run_here(order: _Order) -> list[Outcome]:
+def _run_here(request: _Request) -> list[Outcome]:
     from distributed import get_worker
 
-    toolkit = Toolkit(chosen={name: wanted.rpartition("@")[0] for name, wanted in order.identities.items()})
-    for modality, wanted in order.identities.items():
+    toolkit = Toolkit(chosen={name: wanted.rpartition("@")[0] for name, wanted in request.identities.items()})
+    for modality, wanted in request.identities.items():
         if (here := toolkit.identity(modality)) != wanted:
             raise Error(f"this run uses {wanted}, but a worker has {here}; install the same version on both")
     global _pool
     with _starting:
         _pool = _pool or Pool(get_worker().state.nthreads)
-    return _pool.run(order.tasks, toolkit, order.threaded)
+    return _pool.run(request.tasks, toolkit, request.threaded)

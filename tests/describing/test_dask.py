@@ -5,9 +5,9 @@ import psutil
 import pytest
 
 import esmm
+from esmm.describing import dask as dask_pool
+from esmm.describing import describe
 from esmm.descriptors.toolkit import Toolkit
-from esmm.indexing import dask_pool
-from esmm.indexing.describing import describe
 from tests import plugins
 from tests.plugins import eventually, readers
 

@@ -1,0 +1,133 @@
+"""The unit of describing: all that is wanted from one file or text, so that it is decoded once."""
+
+import base64
+import io
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from esmm.descriptors import regions
+from esmm.descriptors.registry import CONTAINERS
+from esmm.descriptors.toolkit import Toolkit, blamed_on
+from esmm.documents import Item, Part, is_url
+from esmm.errors import InputError
+from esmm.media import remote
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+THUMBNAIL_PIXELS = 128
+MAX_VIEWS = 3
+BATCH = 16
+"""How many parts a threaded descriptor is given at once."""
+_LOCATION = ("latitude", "longitude")
+
+Step = Callable[[int], None]
+"""Renews a worker's time limit. It is given the bytes that the next step may have to go through."""
+
+
+@dataclass(slots=True)
+class Result:
+    items: list[Item] = field(default_factory=list)
+    """They have no path, which may hold a secret, and is known to whoever asked."""
+    views: list[Item] = field(default_factory=list)
+    title: str = ""
+    thumbnail: str | None = None
+
+
+Outcome = Result | InputError
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    modality: str
+    path: str | None
+    text: str | None = None
+    thumbnail: bool = False
+    regions: bool = False
+    views: bool = False
+    location: bool = False
+
+    @property
+    def item(self) -> Item:
+        return Item(self.modality, self.path, self.text)
+
+    @property
+    def modalities(self) -> list[str]:
+        """Those whose descriptors it uses."""
+        return [*CONTAINERS.get(self.modality, [self.modality]), *(["image"] if self.views else [])]
+
+    def perform(self, toolkit: Toolkit, step: Step) -> Outcome:
+        """What a worker calls. A subclass may have other work done with the same protection from decoders."""
+        try:
+            return _results([self], toolkit, step, batch=1)[0]
+        except InputError as error:
+            return error
+
+
+def perform_all(tasks: Sequence[Task], toolkit: Toolkit, step: Step, batched: bool) -> Iterator[Outcome]:
+    if batched:
+        with suppress(InputError):  # then one by one, which shows whose fault it was
+            return iter(_results(tasks, toolkit, step, BATCH))
+    return (task.perform(toolkit, step) for task in tasks)
+
+
+def _results(tasks: Sequence[Task], toolkit: Toolkit, step: Step, batch: int) -> list[Result]:
+    results = [Result() for _ in tasks]
+    waiting: dict[str, dict[Item, Any]] = {}
+
+    def describe(modality: str) -> None:
+        contents = waiting.pop(modality)
+        for item, vector in zip(contents, toolkit.vectors(modality, list(contents.values())), strict=True):
+            item.vector = vector
+
+    for task, result in zip(tasks, results, strict=True):
+        with blamed_on(task.item):
+            for item, content in _read(task, toolkit, step, result):
+                waiting.setdefault(item.modality, {})[item] = content
+                if len(waiting[item.modality]) >= batch:
+                    describe(item.modality)
+            if result is results[-1]:
+                for modality in list(waiting):
+                    describe(modality)
+    return results
+
+
+def _read(task: Task, toolkit: Toolkit, step: Step, result: Result) -> Iterator[tuple[Item, Any]]:
+    """Fills in the result, and yields each of its items with the content that is to give it a vector."""
+    given = task.item
+    if task.path:
+        step(remote.MAX_BYTES if is_url(task.path) else 0)
+        given.stamp = remote.stamp(task.path)  # first, so that a change during the reading is seen next time
+    cover: tuple[Part, Item] | None = None
+    for part, item in toolkit.read(given, step):
+        item.path = None
+        if item.facts and not task.location:
+            item.facts = {name: value for name, value in item.facts.items() if name not in _LOCATION}
+        if task.regions and item.modality == "image":
+            picture = toolkit.descriptor("image").preview(part.content, regions.PIXELS)
+            item.regions = regions.regions(picture) if picture else None
+        if cover is None or part.prominence > cover[0].prominence:
+            cover = part, item
+        result.title = result.title or part.title
+        result.items.append(item)
+        yield item, part.content
+
+    assert cover
+    content, descriptor = cover[0].content, toolkit.descriptor(cover[1].modality)
+    if task.thumbnail and (picture := descriptor.preview(content, THUMBNAIL_PIXELS)):
+        result.thumbnail = _data_url(picture)
+    for view in islice(descriptor.views(content), MAX_VIEWS) if task.views else ():
+        result.views.append(Item("image", descriptor=toolkit.identity("image"), implied=True))
+        yield result.views[-1], view
+
+
+def _data_url(picture: "Image") -> str:
+    buffer = io.BytesIO()
+    small = picture.convert("RGB")
+    small.info = {}  # or Pillow would copy the original's comment
+    small.thumbnail((THUMBNAIL_PIXELS, THUMBNAIL_PIXELS))
+    small.save(buffer, "JPEG", quality=75, optimize=True)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
