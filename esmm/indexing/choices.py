@@ -1,4 +1,4 @@
-"""Joining the options of a run with those that the collection remembers."""
+"""Applying a run's changes to the settings that the collection remembers."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,19 +7,19 @@ from typing import Any
 from esmm.descriptors.toolkit import PRESETS, Toolkit
 from esmm.errors import UsageError
 from esmm.indexing.reuse import Standard
-from esmm.model import methods
+from esmm.model.model import check_options
 from esmm.model.sis.naming import Naming
 from esmm.store.generations import Generation, pinned
 from esmm.store.settings import Kinds, Settings
 
 
-def choose(current: Generation | None, asked: Mapping[str, Any]) -> tuple[Settings, Kinds]:
+def choose(current: Generation | None, changes: Mapping[str, Any]) -> tuple[Settings, Kinds]:
     """The settings from now on, and the kinds of the modalities that keep their descriptors."""
     former = current.settings if current else Settings()
-    settings = replace(former, **asked)
+    settings = replace(former, **changes)
     new_preset = settings.preset != former.preset
-    chosen = dict(asked.get("descriptors", {}))
-    options = {key: str(value) for key, value in asked.get("options", {}).items()}
+    chosen = dict(changes.get("descriptors", {}))
+    options = {key: str(value) for key, value in changes.get("options", {}).items()}
     settings = replace(
         settings,
         descriptors=chosen if new_preset else former.descriptors | chosen,
@@ -27,7 +27,7 @@ def choose(current: Generation | None, asked: Mapping[str, Any]) -> tuple[Settin
         learn_from=settings.learn_from or None,
     )
     own = {key: value for key, value in settings.options.items() if not key.startswith("sis.")}
-    methods.check_options(settings.method, own)
+    check_options(settings.method, own)
     if Naming.parse(options) != Naming() and not settings.sis:
         raise UsageError("the sis options need `--with sis`")
     if (settings.shards is not None and settings.shards < 1) or (settings.replicas or 0) < 0:

@@ -59,7 +59,11 @@ class Indexer:
         standard = standard_of(settings, kinds)
         feeds = Feeds(namespace, sources, how_to_read, exists=current is not None)
         pruning = Pruning(namespace, feeds.all, force=force) if prune and current else None
-        as_before = current is not None and settings == current.settings and kinds == current.kinds
+        as_before = (
+            current is not None
+            and not current.is_outdated
+            and (settings, kinds) == (current.settings, current.kinds)
+        )
 
         changes = Changes(
             namespace if current else None, standard, kinds, report, recheck=recheck, thorough=not as_before
@@ -123,7 +127,7 @@ class Indexer:
                 raise Error(f"{self.namespace.name} has been fitted only once, so there is no former model")
             former = generations.load(self.namespace, current.header.previous)
             rebuild = self._rebuild(current, former.settings, Kinds(current.kinds | former.kinds))
-            rebuild.former = former
+            rebuild.former = None if former.is_outdated else former  # An outdated model is fitted again.
             rebuild.run()
         self._forget_journal()
 

@@ -8,18 +8,19 @@ import numpy as np
 from esmm.documents import Document, Item
 from esmm.errors import UsageError
 from esmm.indexing.spool import Spool
-from esmm.model import fitting, methods
+from esmm.model import fitting
 from esmm.model.annotation import Annotators
 from esmm.model.annotation_fitting import MOST_EXAMPLES, choose_words, fit_annotator, tags_of
-from esmm.model.batch import Traits
 from esmm.model.sis import fitting as sis_fitting
 from esmm.model.sis.naming import Naming
+from esmm.model.storage import Arrays, to_arrays
 from esmm.model.vocabulary import Vocabulary
 from esmm.store import annotations, sis
 from esmm.store.encoding import item_words, to_batch
-from esmm.store.generations import Arrays
 from esmm.store.settings import Kind, Settings
 
+SAMPLE = 30_000
+"""The most documents that the default method has use for."""
 _FEW_EXAMPLES = 1500
 """For users' own vectors that all have text. No search needs their guessed words, and they index in seconds."""
 
@@ -31,18 +32,18 @@ log = logging.getLogger(__name__)
 
 def learn(spool: Spool, settings: Settings, kinds: Mapping[str, Kind]) -> dict[str, Arrays]:
     naming = Naming.parse(settings.options)
-    sample = spool.sample(methods.sample_size(settings.method))
+    sample = spool.sample(None if settings.method == "paper" else SAMPLE)
     batch = to_batch(sample, settings.learn_from)
     if batch.labels is not None and not any(batch.labels):
         raise UsageError(f"no document has a metadata field {settings.learn_from!r} to learn from")
-    traits = {name: Traits(kind.scaling, kind.joint, spool.items[name]) for name, kind in kinds.items()}
+    scalings = {name: kind.scaling for name, kind in kinds.items()}
     options = {key: value for key, value in settings.options.items() if not key.startswith("sis.")}
-    model = fitting.fit(batch, method=settings.method, options=options, traits=traits)
+    model = fitting.fit(batch, method=settings.method, options=options, scalings=scalings, counts=spool.items)
 
     texts = {document: item_words(document.items) for document in sample}
     parts: dict[str, Arrays] = {
-        "model": model.to_arrays(),
-        "vocabulary": Vocabulary.fit(list(texts.values())).to_arrays(),
+        "model": to_arrays(model),
+        "vocabulary": to_arrays(Vocabulary.fit(list(texts.values()))),
     }
     parts |= _annotators(texts, kinds)
     if settings.sis and "image" in kinds:
@@ -67,7 +68,7 @@ def _annotators(texts: Texts, kinds: Mapping[str, Kind]) -> dict[str, Arrays]:
         if tags.any():
             vectors = np.array([item.vector for _, item in pairs], np.float32)
             fitted[name] = fit_annotator(vectors, tags, standardise=kinds[name].scaling == "standard")[0]
-    return {annotations.PART: Annotators(lexicon, fitted).to_arrays()} if fitted else {}
+    return {annotations.PART: to_arrays(Annotators(lexicon, fitted))} if fitted else {}
 
 
 def _scheme(texts: Texts, named: Sequence[Document], naming: Naming, kind: Kind) -> dict[str, Arrays]:
@@ -77,7 +78,7 @@ def _scheme(texts: Texts, named: Sequence[Document], naming: Naming, kind: Kind)
     pairs = _examples(texts, "image", MOST_EXAMPLES, favoured=set(named))
     pictures, beside = [item for _, item in pairs], [texts[document] for document, _ in pairs]
     fitted = sis_fitting.fit(pictures, beside, naming, standardise=kind.scaling == "standard")
-    return {sis.GRAPH: fitted[0].to_arrays(), sis.SIGHT: fitted[1].to_arrays()} if fitted else {}
+    return {sis.GRAPH: to_arrays(fitted[0]), sis.SIGHT: to_arrays(fitted[1])} if fitted else {}
 
 
 def _named(spool: Spool, naming: Naming) -> list[Document]:

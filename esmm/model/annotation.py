@@ -1,16 +1,14 @@
 """Which words suit an item, learned from the items that have words. It needs NumPy alone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from esmm.documents import Floats
-from esmm.model import storage
-from esmm.model.arrays import gauge, squares, with_ones
+from esmm.model.arrays import homogeneous, nearness_matrix, squares
+from esmm.model.storage import key, stored_as
 
 Halves = NDArray[np.float16]
 
@@ -23,13 +21,13 @@ _COPY = 0.999
 """A kernel value that only an example itself reaches, after its rounding to half precision."""
 
 
-@dataclass(frozen=True)
+@stored_as("lexicon")
 class Lexicon:
     """The words that can be suggested, the most used first."""
 
-    terms: list[str]
+    terms: list[str] = key("terms")
     """As the literal word index has them: stemmed."""
-    names: list[str]
+    names: list[str] = key("names")
     """Each term's usual spelling."""
 
     @cached_property
@@ -37,7 +35,7 @@ class Lexicon:
         return {term: number for number, term in enumerate(self.terms)}
 
 
-@dataclass(frozen=True)
+@stored_as("annotator")
 class Annotator:
     """Kernel ridge regression from one modality's vectors to words.
 
@@ -45,18 +43,18 @@ class Annotator:
     `projection`. A rising curve turns it into the share of such suggestions that were right in cross-validation.
     """
 
-    centre: Floats
-    projection: Floats
+    centre: Floats = key("centre")
+    projection: Floats = key("projection")
     """(inputs, depth)"""
-    examples: Halves
+    examples: Halves = key("examples")
     """(examples, depth)"""
-    weights: Halves
+    weights: Halves = key("weights")
     """(examples, words)"""
-    influence: Floats
+    influence: Floats = key("influence")
     """(examples,) times an example's weights, this is what its own words add to its scores."""
-    shares: Floats
+    shares: Floats = key("shares")
     """(words,) the share of the examples that have each word."""
-    rates: Floats
+    rates: Floats = key("rates")
     """The confidence at each of `KNOTS`."""
 
     def confidences(self, vectors: Floats, *, unseen: bool = False) -> Floats:
@@ -66,16 +64,16 @@ class Annotator:
         confidences[:, self.shares == 0] = 0
         return confidences
 
-    def telling(self, vectors: Floats, *, unseen: bool = False) -> Floats:
+    def informative(self, vectors: Floats, *, unseen: bool = False) -> Floats:
         """The confidences, with 0 for each that is slight, or that any item would get as a blind guess."""
         confidences = self.confidences(vectors, unseen=unseen)
         telling: Floats = confidences * (confidences > self.shares.clip(_SLIGHT, 0.5))
         return telling
 
     def _scores(self, vectors: Floats, unseen: bool) -> Floats:
-        with np.errstate(all="ignore"):  # A wild vector is merely far from every example.
+        with np.errstate(all="ignore"):  # An outlier is merely far from every example.
             points = np.nan_to_num((vectors - self.centre) @ self.projection, nan=_FAR).clip(-_FAR, _FAR)
-        likeness = kernel(points, self._gauge)
+        likeness = kernel(points, self._nearness_matrix)
         scores: Floats = likeness @ self._weights
         if unseen:
             rows = np.flatnonzero(likeness.max(axis=1) > _COPY)
@@ -84,33 +82,25 @@ class Annotator:
         return scores
 
     @cached_property
-    def _gauge(self) -> Floats:
-        return gauge(self.examples.astype(np.float32))
+    def _nearness_matrix(self) -> Floats:
+        return nearness_matrix(self.examples.astype(np.float32))
 
     @cached_property
     def _weights(self) -> Floats:
         return self.weights.astype(np.float32)
 
 
-@dataclass(frozen=True)
+@stored_as("annotators")
 class Annotators:
     """One for each modality that shares documents with words."""
 
-    lexicon: Lexicon
-    modalities: Mapping[str, Annotator]
-
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return storage.flatten(self)
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        loaded: Self = storage.restore(arrays, [cls, Lexicon, Annotator])
-        return loaded
+    lexicon: Lexicon = key("lexicon")
+    modalities: Mapping[str, Annotator] = key("modalities")
 
 
 def kernel(points: Floats, examples: Floats) -> Floats:
-    """exp(-d² / 2) from each point to each example, the examples being given as their `gauge`."""
-    exponents = with_ones(points) @ examples
+    """exp(-d² / 2) from each point to each example, the examples being given as their `nearness_matrix`."""
+    exponents = homogeneous(points) @ examples
     exponents -= 0.5 * squares(points)[:, None]
     np.clip(exponents, -30, 0, out=exponents)  # smaller numbers would be subnormal in products, and slow
     np.exp(exponents, out=exponents)

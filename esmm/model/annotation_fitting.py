@@ -9,7 +9,7 @@ from scipy.optimize import isotonic_regression
 
 from esmm.documents import Floats
 from esmm.model.annotation import KNOTS, Annotator, Lexicon, kernel
-from esmm.model.arrays import gauge, squares
+from esmm.model.arrays import nearness_matrix, squares
 
 MOST_WORDS = 1000
 MOST_EXAMPLES = 5000
@@ -50,7 +50,7 @@ def fit_annotator(vectors: Floats, tags: Floats, *, standardise: bool = False) -
     examples = (centred @ projection).astype(np.float16)
 
     points = examples.astype(np.float32)
-    likeness = kernel(points, gauge(points))
+    likeness = kernel(points, nearness_matrix(points))
     np.fill_diagonal(likeness, 1 + RIDGE)
     lower = linalg.cholesky(likeness.T, lower=True, overwrite_a=True, check_finite=False)
     weights = linalg.cho_solve((lower, True), tags, check_finite=False)
@@ -78,8 +78,8 @@ def _projection(centred: Floats, tags: Floats, standardise: bool) -> Floats:
         units = np.sqrt(deviation**2 + 0.05 * np.mean(deviation**2))
         usual = units / units.mean()
     scaled = centred / units.astype(np.float32)
-    trust = len(centred) / (len(centred) + 200)  # few examples keep the descriptor's own weights
-    factors = (_explained(scaled, tags) + 0.005 + 5 / len(centred)) ** trust * usual ** (1 - trust)
+    evidence = len(centred) / (len(centred) + 200)  # few examples keep the descriptor's own weights
+    factors = (_explained(scaled, tags) + 0.005 + 5 / len(centred)) ** evidence * usual ** (1 - evidence)
     scaled *= factors.astype(np.float32)
 
     axes = np.eye(len(units), dtype=np.float32) if len(units) <= DEPTH else _widest_axes(scaled)
@@ -109,8 +109,8 @@ def _widest_axes(centred: Floats) -> Floats:
 def _rates(scores: Floats, tags: Floats) -> Floats:
     """How often a word was right, near each of the knots. Without evidence, a raw score is taken as it is."""
     step = 1 + scores.size // _CALIBRATION_SCORES
-    places = np.interp(scores[::step].ravel(), KNOTS, np.arange(len(KNOTS)))
-    knots = np.rint(places).astype(np.intp)
+    positions = np.interp(scores[::step].ravel(), KNOTS, np.arange(len(KNOTS)))
+    knots = np.rint(positions).astype(np.intp)
     right, tried = (np.bincount(knots, weights, len(KNOTS)) for weights in (tags[::step].ravel(), None))
     rates = (right + 3 * KNOTS.clip(0, 0.95)) / (tried + 3)
     rising = isotonic_regression(rates, weights=tried + 3).x

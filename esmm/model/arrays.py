@@ -41,41 +41,41 @@ def take_best(scores: Floats, k: int) -> tuple[Indices, Floats]:
     values = np.empty((len(scores), k), scores.dtype)
     if len(scores) == 1:  # one query: scalar indices cost a fraction of array ones
         row, row_columns, row_values = scores[0], columns[0], values[0]
-        for place in range(k):
-            row_columns[place] = best = row.argmax()
-            row_values[place] = row[best]
+        for rank in range(k):
+            row_columns[rank] = best = row.argmax()
+            row_values[rank] = row[best]
             row[best] = -np.inf
         return columns, values
     rows = np.arange(len(scores))
-    for place in range(k):
-        columns[:, place] = best_columns = scores.argmax(axis=1)
-        values[:, place] = scores[rows, best_columns]
+    for rank in range(k):
+        columns[:, rank] = best_columns = scores.argmax(axis=1)
+        values[:, rank] = scores[rows, best_columns]
         scores[rows, best_columns] = -np.inf
     return columns, values
 
 
-def with_ones(points: Floats) -> Floats:
-    """The points with a last column of ones, to be multiplied by `gauge`'s matrix."""
+def homogeneous(points: Floats) -> Floats:
+    """The points with a last column of ones, to be multiplied by a `nearness_matrix`."""
     extended = np.empty((len(points), points.shape[1] + 1), points.dtype)
     extended[:, :-1], extended[:, -1] = points, 1
     return extended
 
 
-def gauge(targets: Floats) -> Floats:
-    """The matrix G for which `with_ones(x) @ G` is (|x|² - |x - target|²) / 2: higher is nearer."""
+def nearness_matrix(targets: Floats) -> Floats:
+    """G, for which `homogeneous(x) @ G` is x·t - |t|²/2 for each target t. The nearest scores highest."""
     return np.ascontiguousarray(np.vstack([targets.T, -0.5 * squares(targets)]))
 
 
 def nearest(points: Floats, targets: Floats, k: int) -> tuple[Indices, Floats]:
     """Each point's k nearest targets, and their squared distances."""
-    matrix = gauge(targets)
-    found = [take_best(with_ones(points[rows]) @ matrix, k) for rows in blocks(len(points), len(targets))]
+    matrix = nearness_matrix(targets)
+    found = [take_best(homogeneous(points[rows]) @ matrix, k) for rows in blocks(len(points), len(targets))]
     columns, scores = (np.concatenate(part) for part in zip(*found, strict=True))
     return columns, np.maximum(squares(points)[:, None] - 2 * scores, 0)
 
 
 def neighbours_together(points: Floats) -> list[int]:
-    """The rows, ordered so that near points mostly follow each other: halved again and again along a long axis."""
+    """An order of the rows in which near points mostly follow each other: the leaves of a principal-axis tree."""
     size = 1 << (len(points) - 1).bit_length()
     order = np.resize(np.arange(len(points)), size)  # Repeats make the halves equal.
     while size > 2:
@@ -103,6 +103,6 @@ def add_by_document(totals: Floats, documents: Indices, values: Floats) -> None:
     totals[documents[starts]] += values if len(starts) == len(values) else np.add.reduceat(values, starts)
 
 
-def spread(count: int, limit: int, rng: np.random.Generator) -> Indices:
+def subsample(count: int, limit: int, rng: np.random.Generator) -> Indices:
     """At most `limit` of the numbers below `count`, chosen at random, in ascending order."""
     return np.arange(count) if count <= limit else np.sort(rng.choice(count, limit, replace=False))

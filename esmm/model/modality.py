@@ -1,4 +1,8 @@
-"""What a model knows about one modality: how to compress its vectors, and rank references for them."""
+"""One modality's vectors as Elasticsearch holds them: scaled, ranked against references, and cut to bytes.
+
+All of it works in whole numbers. Their sums below 2²⁴ are exact in float32, in any order, which is why an item
+gets the same bytes and ranks alone and in a batch.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,33 +12,106 @@ import numpy as np
 from numpy.typing import NDArray
 
 from esmm.documents import Floats
-from esmm.model.arrays import blocks, gauge, squares, take_best, with_ones
-from esmm.model.batch import Codes
-from esmm.model.projection import Axes, Scaling
+from esmm.model.arrays import Indices, blocks, homogeneous, nearness_matrix, squares, take_best, unit
+from esmm.model.storage import key, stored_as
 
+AXIS = 2048
+"""The length of an axis, whose entries are whole numbers."""
+RADIUS = 2000
+"""The length of the longest scaled vector in the fit's sample."""
 RANKS = 8
 """The length of an item's list of nearest references."""
 
+_LIMIT = np.float32(1e9)
+"""Beyond any real item's scaled values, and small enough that no square overflows."""
 _LOW, _HIGH = np.float32(-128), np.float32(127)
 
 
-@dataclass(frozen=True)
+@stored_as("scaling")
+class Scaling:
+    """Turns descriptors into whole numbers around zero, at most about `RADIUS` long."""
+
+    centre: Floats = key("centre")
+    factor: Floats = key("factor")
+    idf: Floats | None = key("idf", default=None)
+    """Each column's inverse document frequency, where the columns are counts."""
+    root: bool = key("root", default=False)
+    """Take square roots first."""
+
+    def __call__(self, vectors: Floats) -> Floats:
+        scaled = self.unrounded(vectors)
+        return np.rint(scaled, out=scaled)
+
+    def unrounded(self, vectors: Floats) -> Floats:
+        if self.idf is not None:
+            return unit(vectors * self.idf) * self.factor
+        scaled = (np.sqrt(np.maximum(vectors, 0)) if self.root else vectors) - self.centre
+        scaled *= self.factor
+        return scaled.clip(-_LIMIT, _LIMIT, out=scaled)
+
+
+@stored_as("axes")
+class Axes:
+    """A matrix (inputs, outputs) in steps of 1 / `AXIS`."""
+
+    steps: NDArray[np.int16] = key("steps")
+
+    @classmethod
+    def of(cls, matrix: Floats) -> "Axes":
+        return cls(np.rint(matrix * AXIS).astype(np.int16))
+
+    def __call__(self, scaled: Floats) -> Floats:
+        if len(self.steps) > 2048 and len(scaled) <= 64:
+            used = np.flatnonzero(scaled.any(axis=0))
+            if len(used) < len(self.steps) / 2:  # a text has few of the words
+                return scaled[:, used] @ _fractions(self.steps[used])
+        return scaled @ self._matrix
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        return _fractions(self.steps)
+
+
+def _fractions(steps: NDArray[np.int16]) -> Floats:
+    return steps.astype(np.float32) / np.float32(AXIS)
+
+
+def project(vectors: Floats, scaling: Scaling, axes: Axes) -> Floats:
+    """The coordinates of any number of descriptors on the axes."""
+    return np.concatenate([axes(scaling(vectors[rows])) for rows in blocks(*vectors.shape)])
+
+
+@dataclass(frozen=True, slots=True)
+class Codes:
+    """What Elasticsearch holds, or is asked, for the items of one modality."""
+
+    ranks: Indices
+    """(items, k) the nearest references, nearest first. k is 8, or all references where there are fewer."""
+    flat: NDArray[np.int8]
+    """(items, width) compact vectors whose Euclidean distances follow the scaled descriptors'."""
+    local_scale: Floats
+    """(items,) an estimate of the squared `flat` distance to the collection's tenth nearest item."""
+
+
+@stored_as("modality")
 class Modality:
-    scaling: Scaling
-    axes: Axes
+    """What a model knows about one modality."""
+
+    scaling: Scaling = key("scaling")
+    axes: Axes = key("axes")
     """The leading principal axes, on which references are ranked."""
-    points: Floats
+    points: Floats = key("points")
     """(references, axes) the references' coordinates, in whole numbers."""
-    compression: Axes | None = None
+    compression: Axes | None = key("compression", default=None)
     """The axes of `flat`. None keeps the descriptor's own."""
-    gain: float = 1.0
+    gain: float = key("gain", default=1.0)
     """Steps of `flat` for each unit of the scaled vector."""
-    reach_ratio: float = 1.0
-    """`Codes.reach` over the squared distance to an item's last reference."""
-    say: float = 1.0
-    """From 0 to 1, how much the model trusts the modality."""
-    sharpen: float = 1.0
-    """The w in `auto`'s score, cosine + w * reach / d²."""
+    local_scale_ratio: float = key("local_scale_ratio", default=1.0)
+    """`Codes.local_scale` over the squared distance to an item's last reference."""
+    reliability: float = key("reliability", default=1.0)
+    """From 0 to 1, the modality's weight in the space."""
+    likeness_weight: float = key("likeness_weight", default=1.0)
+    """The w in `auto`'s score, cosine + w * local_scale / d²."""
 
     @property
     def inputs(self) -> int:
@@ -62,11 +139,11 @@ class Modality:
 
     def _encode(self, vectors: Floats) -> tuple[NDArray[Any], ...]:
         scaled = self.scaling(vectors)
-        nearness = with_ones(np.rint(self.axes(scaled))) @ self._gauge
+        nearness = homogeneous(np.rint(self.axes(scaled))) @ self._nearness_matrix
         ranks, last = take_best(nearness, min(RANKS, len(self.points)))
-        reach = np.maximum((squares(scaled) - 2 * last[:, -1]) * self.reach_ratio, 1)
-        return ranks, self.flat(scaled), reach
+        local_scale = np.maximum((squares(scaled) - 2 * last[:, -1]) * self.local_scale_ratio, 1)
+        return ranks, self.flat(scaled), local_scale
 
     @cached_property
-    def _gauge(self) -> Floats:
-        return gauge(self.points)
+    def _nearness_matrix(self) -> Floats:
+        return nearness_matrix(self.points)

@@ -1,34 +1,76 @@
-"""A fitted model. It is on the path of every query, so it needs NumPy alone."""
+"""A fitted model, and the methods that can fit one. It is on the path of every query, so it needs NumPy alone."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from esmm.documents import Floats
 from esmm.errors import UsageError
-from esmm.model import storage
-from esmm.model.arrays import Indices
-from esmm.model.batch import Batch, Codes, Encoded, Items
-from esmm.model.chart import Chart
-from esmm.model.default.eigenmap import Bumps, Diffusion, Eigenmap, Lens, Placer
-from esmm.model.labels import Labels
-from esmm.model.modality import Modality
-from esmm.model.paper.network import Layer, Network
-from esmm.model.projection import Axes, Scaling
+from esmm.model.arrays import Indices, nearest
+from esmm.model.batch import Batch, Items
+from esmm.model.default.eigenmap import Eigenmap
+from esmm.model.modality import Codes, Modality
+from esmm.model.paper.network import Network
+from esmm.model.storage import key, stored_as
 
-_PARTS = (Axes, Bumps, Chart, Diffusion, Eigenmap, Labels, Layer, Lens, Modality, Network, Placer, Scaling)
+METHODS: Mapping[str, Mapping[str, int]] = {"default": {}, "paper": {"k": 1000, "l": 1024, "K": 1000}}
+"""Each method's options, with their greatest values. All are whole numbers from 1."""
 
 
-@dataclass(frozen=True)
+def check_options(method: str, options: Mapping[str, str]) -> None:
+    if method not in METHODS:
+        raise UsageError(f"there is no method {method!r}; choose {' or '.join(METHODS)}")
+    limits = METHODS[method]
+    for option, value in options.items():
+        if option not in limits:
+            advice = (
+                f"choose from {', '.join(limits)}" if limits else "it has none (k, l and K are the paper's)"
+            )
+            raise UsageError(f"the {method} method has no option {option!r}; {advice}")
+        if not (value.isdecimal() and len(value) < 10 and 1 <= int(value) <= limits[option]):
+            raise UsageError(
+                f"option {option} must be a whole number from 1 to {limits[option]}, not {value!r}"
+            )
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    embedding: Floats
+    """(size, dimensions) coordinates in the space. A row of zeros where the model knows none of the items."""
+    codes: Mapping[str, Codes]
+
+
+@stored_as("scatter-plot")
+class ScatterPlot:
+    """The space in two dimensions, for dashboards. A document is drawn among its nearest anchors."""
+
+    anchors: Floats = key("anchors")
+    """(anchors, dimensions)"""
+    clusters: Indices = key("clusters")
+    points: Floats = key("points")
+    """(anchors, 2)"""
+
+    def __call__(self, embedding: Floats) -> tuple[Indices, Floats]:
+        """Each row's cluster (n,), and its point on the plot (n, 2)."""
+        if not len(embedding):
+            return np.zeros(0, np.intp), np.zeros((0, 2), np.float32)
+        near, distances = nearest(embedding, self.anchors, min(5, len(self.anchors)))
+        weights = ((distances[:, :1] + 1e-12) / (distances + 1e-12)) ** 2
+        # An anchor of another cluster would strand the document in the gap between the two.
+        weights *= self.clusters[near] == self.clusters[near[:, :1]]
+        points = np.einsum("nk,nkd->nd", weights / weights.sum(axis=1, keepdims=True), self.points[near])
+        return self.clusters[near[:, 0]], points
+
+
+@stored_as("model")
 class Model:
-    method: str
-    modalities: Mapping[str, Modality]
-    space: Eigenmap | Network
-    links: Mapping[str, Mapping[str, float]]
-    atlas: Chart
-    extent: float
+    method: str = key("method")
+    modalities: Mapping[str, Modality] = key("modalities")
+    space: Eigenmap | Network = key("space")
+    links: Mapping[str, Mapping[str, float]] = key("links")
+    scatter_plot: ScatterPlot = key("scatter_plot")
+    extent: float = key("extent")
     """The magnitude of a coordinate that should be stored as byte 127."""
 
     @property
@@ -41,7 +83,7 @@ class Model:
         return isinstance(self.space, Eigenmap)
 
     def encode(self, batch: Batch, *, stored: bool = False) -> Encoded:
-        """Place documents (`stored`) or queries. Modalities that the model does not know are ignored."""
+        """Encode documents (`stored`) or queries. Modalities that the model does not know are ignored."""
         embedding = self.embed(batch, stored=stored)
         return Encoded(embedding, self.codes(batch))
 
@@ -58,18 +100,6 @@ class Model:
     def link(self, a: str, b: str) -> float:
         """From 0 to 1, how strongly documents link two modalities, directly or through others."""
         return 1.0 if a == b else self.links.get(a, {}).get(b, 0.0)
-
-    def chart(self, embedding: Floats) -> tuple[Indices, Floats]:
-        """Each row's cluster (n,), and its place on a map of the space (n, 2)."""
-        return self.atlas.place(embedding)
-
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return storage.flatten(self)
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Model":
-        model: Model = storage.restore(arrays, [cls, *_PARTS])
-        return model
 
     def _known(self, batch: Batch) -> dict[str, Items]:
         known = {}

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from esmm.documents import Floats, several
 from esmm.errors import UsageError
-from esmm.model.batch import Batch, Items, Traits
+from esmm.model.batch import Batch, Items
 from esmm.model.fitting import fit
 
 Modalities = Mapping[str, ArrayLike] | ArrayLike
@@ -58,7 +58,7 @@ class Space(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             batch,
             method=self.method,
             options={key: str(value) for key, value in (self.options or {}).items()},
-            traits={name: Traits(scaling) for name, scaling in (self.scaling or {}).items()},
+            scalings=self.scaling or {},
         )
         self.embedding_ = self.model_.embed(batch, stored=True)
         return self
@@ -67,7 +67,7 @@ class Space(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self.fit(X, y).embedding_
 
     def transform(self, X: Modalities) -> Floats:
-        """(queries, dimensions) the places of new queries, which may have any of the fitted modalities."""
+        """(queries, dimensions) the coordinates of new queries, which may have any of the fitted modalities."""
         check_is_fitted(self)
         batch = as_batch(X)
         if unknown := sorted(batch.items.keys() - self.model_.modalities.keys()):

@@ -2,21 +2,22 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from esmm.model.storage import key, stored_as
 
-@dataclass(frozen=True)
+
+@stored_as("vocabulary")
 class Vocabulary:
     """Terms are kept as sorted hashes, which load at once however many there are."""
 
-    hashes: NDArray[np.uint64]
-    counts: NDArray[np.int32]
-    documents: int
+    hashes: NDArray[np.uint64] = key("hashes")
+    counts: NDArray[np.int32] = key("counts")
+    documents: int = key("documents")
 
     @classmethod
     def fit(cls, documents: Sequence[Iterable[str]]) -> Self:
@@ -30,15 +31,8 @@ class Vocabulary:
         hashes = _hashes(terms)
         if not len(self.hashes):
             return np.zeros(len(hashes), np.int32)
-        places = self.hashes.searchsorted(hashes).clip(max=len(self.hashes) - 1)
-        return np.where(self.hashes[places] == hashes, self.counts[places], 0)
-
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return {"hashes": self.hashes, "counts": self.counts, "documents": np.array(self.documents)}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        return cls(arrays["hashes"], arrays["counts"], int(arrays["documents"]))
+        at = self.hashes.searchsorted(hashes).clip(max=len(self.hashes) - 1)
+        return np.where(self.hashes[at] == hashes, self.counts[at], 0)
 
 
 def _hashes(terms: Iterable[str]) -> NDArray[np.uint64]:

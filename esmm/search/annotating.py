@@ -30,6 +30,7 @@ class Suggestion:
 
 def suggest(generation: Generation, items: Sequence[Item], k: int = 5) -> list[Suggestion]:
     """The `k` likeliest words for described items that mean one thing, such as the parts of a recording."""
+    generation.require_current()
     name, annotators = generation.namespace.name, annotations.annotators_of(generation)
     if k < 1:
         raise UsageError("k must be 1 or more")

@@ -9,7 +9,7 @@ from esmm.descriptors.words import words
 from esmm.documents import Item
 from esmm.search.annotating import word_clauses
 from esmm.search.clauses import chance_in_space, codes_of, item_clauses, knn, note_unplaced, space_clause
-from esmm.search.probe import UNLIKE, Knn, Plan, Probe, spread
+from esmm.search.probe import UNLIKE, Knn, Plan, Probe, evenly_spaced
 from esmm.store.encoding import digest_of, direction_bytes, hexes, item_terms, item_words
 from esmm.store.mappings import has_graph
 
@@ -30,8 +30,8 @@ def plan(probe: Probe) -> Plan:
     joint = list(_joint_clause(probe))
     jointly = [item.modality for item in probe.items if joint and _is_joint(probe, item.modality)]
     note_unplaced(probe, besides=jointly)
-    say = _say_beside_joint(probe) if joint else 1.0
-    space = list(space_clause(probe, probe.generation.model.embed(probe.batch), say))
+    weight = _weight_beside_joint(probe) if joint else 1.0
+    space = list(space_clause(probe, probe.generation.model.embed(probe.batch), weight))
     above_all = 6.0 + sum(each.clause["boost"] for each in joint)
     found = Plan([*space, *joint], [*_literal_clauses(probe, above_all), *word_clauses(probe)])
     if not joint:  # The joint model may be sure where the space is not.
@@ -47,7 +47,7 @@ def plan(probe: Probe) -> Plan:
     sharpened = _sharpened(probe, sharp)
     for modality, items in sharpened.items():
         share = probe.weight(modality) / sum(map(probe.weight, probe.known)) / len(items)
-        strength = probe.generation.model.modalities[modality].sharpen * share
+        strength = probe.generation.model.modalities[modality].likeness_weight * share
         found.knn += item_clauses(probe, items, codes_of(probe, items), strength=strength)
     if sum(map(len, sharpened.values())) < len(sharp):
         found.should.append(_copy_clause(probe, sharp, above_all))
@@ -65,14 +65,14 @@ def _sharpened(probe: Probe, sharp: list[Item]) -> dict[str, list[Item]]:
         modalities = modalities[: probe.weight(modalities[0]) > probe.weight(modalities[1])]
     each = max(1, _MOST_ITEMS // max(1, len(modalities)))
     return {
-        name: spread([item for item in sharp if item.modality == name], each)
+        name: evenly_spaced([item for item in sharp if item.modality == name], each)
         for name in modalities[:_MOST_ITEMS]
     }
 
 
 def _copy_clause(probe: Probe, items: list[Item], boost: float) -> dict[str, Any]:
     """Puts first the documents that hold the very same items, without a `knn` clause for each."""
-    digests = " ".join(digest_of(item) for item in spread(items, _MOST_COPIES))
+    digests = " ".join(digest_of(item) for item in evenly_spaced(items, _MOST_COPIES))
     name = {"_name": "same item"} if probe.ranking.explain else {}
     return {"match": {"esmm.digests": {"query": digests, "boost": boost, **name}}}
 
@@ -91,7 +91,7 @@ def _joint_clause(probe: Probe) -> Iterator[Knn]:
         yield knn(probe, "joint model", "items.joint", hexes(direction_bytes(vector[None]))[0], boost=boost)
 
 
-def _say_beside_joint(probe: Probe) -> float:
+def _weight_beside_joint(probe: Probe) -> float:
     """The space has learned from whole texts, and places a word or two less surely than the joint model does."""
     if not all(item.text for item in probe.items):
         return 1.0

@@ -8,13 +8,14 @@ import numpy as np
 
 from esmm.documents import Floats, Item
 from esmm.model import surrogate
-from esmm.model.batch import Batch, Codes, Items
-from esmm.search.probe import UNLIKE, Knn, Probe, spread, vectors
+from esmm.model.batch import Batch, Items
+from esmm.model.modality import Codes
+from esmm.search.probe import UNLIKE, Knn, Probe, evenly_spaced, vectors
 from esmm.store.encoding import embedding_bytes, hexes, item_words
 
 _SCAN_BELOW = 5000
 """Up to this many items, comparing them all is as quick as finding candidates first."""
-_NARROW_BALLS = 2000
+_MANY_REFERENCES = 2000
 """With this many references, few enough items share one that sorting them is quicker than walking all."""
 _WEAK_LINK = 0.1
 _FAINT = 0.1
@@ -30,7 +31,7 @@ def knn(probe: Probe, name: str, field: str, vector: str, *filters: dict[str, An
     return Knn(name, clause)
 
 
-def space_clause(probe: Probe, embedding: Floats, say: float = 1.0) -> Iterator[Knn]:
+def space_clause(probe: Probe, embedding: Floats, weight: float = 1.0) -> Iterator[Knn]:
     """Scores a document by its place in the space: the cosine, plus 1. Nothing, if the query has no place."""
     model = probe.generation.model
     if not probe.known or (model.unit and not embedding.any()):
@@ -38,20 +39,22 @@ def space_clause(probe: Probe, embedding: Floats, say: float = 1.0) -> Iterator[
     linked = _linked(probe)
     only_linked = [] if len(linked) == len(model.modalities) else [{"terms": {"modalities": linked}}]
     vector = hexes(embedding_bytes(model, embedding))[0]
-    yield knn(probe, "space", "embedding", vector, *only_linked, boost=say * (2.0 if model.unit else 100.0))
+    yield knn(
+        probe, "space", "embedding", vector, *only_linked, boost=weight * (2.0 if model.unit else 100.0)
+    )
 
 
 def chance_in_space(probe: Probe, space: Sequence[Knn]) -> float:
-    """The score that `space_clause`, at its full say, gives to unrelated documents. 0 if that is not known."""
+    """The score that `space_clause`, at its full weight, gives to unrelated documents. 0 if that is not known."""
     return 1 + _FAINT if space and probe.generation.model.unit else 0.0
 
 
 def item_clauses(
     probe: Probe, items: Sequence[Item], codes: Codes, *, strength: float, exhaustive: bool = False
 ) -> Iterator[Knn]:
-    """For each item, scores a document by its nearest item of that modality: strength * reach / (1 + d²).
+    """For each item, scores a document by its nearest item of that modality: strength * local_scale / (1 + d²).
 
-    `reach` is the usual d² of the tenth nearest, so the scores of different modalities are comparable.
+    `local_scale` is the usual d² of the tenth nearest, so the scores of different modalities are comparable.
     A copy has d = 0 and comes first. The candidates are the documents that share a reference with the item.
     """
     modality = items[0].modality
@@ -59,13 +62,13 @@ def item_clauses(
     count = generation.header.items.get(modality, 0)
     references = generation.model.modalities[modality].references
     sharing = count * codes.ranks.shape[1] / references
-    use_ball = not exhaustive and count > _SCAN_BELOW and sharing >= probe.ranking.candidates / 2
-    texts = surrogate.unplaced_texts(codes.ranks, generation.prefixes[modality])
+    is_filtered = not exhaustive and count > _SCAN_BELOW and sharing >= probe.ranking.candidates / 2
+    texts = surrogate.unranked_texts(codes.ranks, generation.prefixes[modality])
     for at, flat in enumerate(hexes(codes.flat[: len(items)])):
-        ball = [{"terms": {"esmm.near": texts[at].split()}}] if use_ball else []
-        boost = max(strength * float(codes.reach[at]), 4.0)  # a copy outranks any place in the space
-        nearest = knn(probe, name_of(items, at), f"items.flat.{modality}", flat, *ball, boost=boost)
-        nearest.is_narrow = use_ball and references >= _NARROW_BALLS
+        sharers = [{"terms": {"esmm.near": texts[at].split()}}] if is_filtered else []
+        boost = max(strength * float(codes.local_scale[at]), 4.0)  # a copy outranks any place in the space
+        nearest = knn(probe, name_of(items, at), f"items.flat.{modality}", flat, *sharers, boost=boost)
+        nearest.is_narrow = is_filtered and references >= _MANY_REFERENCES
         yield nearest
 
 
@@ -86,7 +89,7 @@ def own_items(probe: Probe, most: int) -> Iterator[list[Item]]:
     for modality, known in probe.known.items():
         if len(known) > most:
             probe.note(f"{most} of the query's {len(known)} {modality} items were used")
-        yield spread(known, most)
+        yield evenly_spaced(known, most)
 
 
 def name_of(items: Sequence[Item], at: int) -> str:

@@ -18,7 +18,7 @@ from esmm.model.batch import Batch, Items
 from esmm.model.dictionary import blend, minkowski, nearest_keys
 from esmm.packing import unpack
 from esmm.search.clauses import codes_of, knn, note_unplaced
-from esmm.search.probe import UNLIKE, Knn, Plan, Probe, spread, vectors
+from esmm.search.probe import UNLIKE, Knn, Plan, Probe, evenly_spaced, vectors
 from esmm.store import reading
 from esmm.store.encoding import hexes, item_terms
 
@@ -84,7 +84,7 @@ def _targets(probe: Probe, modality: str) -> list[str]:
 
 def _candidates(probe: Probe, modality: str, targets: Sequence[str], count: int) -> list[Entry]:
     """The entries whose keys are nearest by Euclidean distance. The user's filters narrow hits, not keys."""
-    items = spread(probe.known[modality], _MOST_ITEMS)
+    items = evenly_spaced(probe.known[modality], _MOST_ITEMS)
     filters: list[dict[str, Any]] = [{"terms": {"modalities": targets}}]
     if probe.excluded:
         filters.append({"bool": {"must_not": {"ids": {"values": list(probe.excluded)}}}})
@@ -125,7 +125,7 @@ def _report_no_keys(probe: Probe, modality: str, targets: Sequence[str], *, alon
 def _distances(probe: Probe, modality: str, entries: Sequence[Entry], order: float) -> Any:
     """From each entry's nearest key to the query's nearest item, after the model's scaling."""
     scaling = probe.generation.model.modalities[modality].scaling
-    queries = scaling(vectors(spread(probe.known[modality], _MOST_ITEMS)))
+    queries = scaling(vectors(evenly_spaced(probe.known[modality], _MOST_ITEMS)))
     if unwanted := probe.known_unlike.get(modality):
         queries += UNLIKE / 2 * (queries - scaling(vectors(unwanted)).mean(axis=0))
     keys = scaling(np.array([key for entry in entries for key in entry.items[modality]]))

@@ -164,7 +164,7 @@ def vectors(items: Sequence[Item]) -> Floats:
     return np.array([item.vector for item in items], np.float32)
 
 
-def spread(items: Sequence[Item], most: int) -> list[Item]:
+def evenly_spaced(items: Sequence[Item], most: int) -> list[Item]:
     """At most `most` of the items, evenly spaced, such as the parts of a long recording."""
     if len(items) <= most:
         return list(items)

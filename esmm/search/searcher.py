@@ -133,6 +133,7 @@ class Searcher:
         return self.with_live(act) if queries else []
 
     def _request(self, generation: Generation, query: Query, ranking: Ranking) -> Request:
+        generation.require_current()
         check_names(generation, ranking.filters)
         wanted, unwanted = _described(generation, query.items), _described(generation, query.unlike_items)
         given = len(wanted)

@@ -11,6 +11,6 @@ def plan(probe: Probe) -> Plan:
     found = Plan()
     for items in own_items(probe, _MOST_ITEMS):
         weight, codes = probe.weight(items[0].modality), codes_of(probe, items)
-        # The documents that a filter keeps may all lie outside the ball.
+        # The documents that a filter keeps may share no reference with the query.
         found.knn += item_clauses(probe, items, codes, strength=weight, exhaustive=probe.is_narrowed)
     return found

@@ -15,7 +15,7 @@ from esmm.media import remote
 from esmm.model.annotation import strongest
 from esmm.model.sis.scheme import IN_TEXT, Graph, relation_key
 from esmm.search.clauses import codes_of, item_clauses, note_no_words
-from esmm.search.probe import UNLIKE, Knn, Plan, Probe, spread
+from esmm.search.probe import UNLIKE, Knn, Plan, Probe, evenly_spaced
 from esmm.store.sis import graph_of, sight_of
 
 KINDS = ("direct", "relational", "inferential")
@@ -36,7 +36,9 @@ class Word:
 def plan(probe: Probe) -> Plan:
     probe.check_options("kind")
     kinds, graph = _kinds(probe), _graph(probe)
-    pictures = spread([item for item in probe.known.get("image", []) if not item.implied], _MOST_PICTURES)
+    pictures = evenly_spaced(
+        [item for item in probe.known.get("image", []) if not item.implied], _MOST_PICTURES
+    )
     usable = {item.modality for item in probe.items if item.text} | ({"image"} if pictures else set())
     for modality in sorted({item.modality for item in probe.items if not item.implied} - usable):
         probe.note(
@@ -102,7 +104,7 @@ def _seen(probe: Probe, graph: Graph, pictures: Sequence[Item]) -> list[Word]:
         return []
     sight = sight_of(probe.generation)
     shown = sight.memberships([_with_regions(probe, item) for item in pictures]).mean(axis=0)
-    if unwanted := spread(probe.known_unlike.get("image", []), _MOST_PICTURES):
+    if unwanted := evenly_spaced(probe.known_unlike.get("image", []), _MOST_PICTURES):
         shown -= UNLIKE * sight.memberships([_with_regions(probe, item) for item in unwanted]).mean(axis=0)
     (best,) = strongest(shown[None], _MOST_SEEN)
     scale = probe.weight("image") / max(float(shown[best].sum()), 1.0)

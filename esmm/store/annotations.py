@@ -16,7 +16,7 @@ _MOST_GUESSES = 48
 
 def annotators_of(generation: Generation) -> Annotators | None:
     """None where no item shares a document with words."""
-    return generation.part(PART, Annotators.from_arrays) if PART in generation.header.chunks else None
+    return generation.part(PART, Annotators) if PART in generation.header.chunks else None
 
 
 def guessed_words(generation: Generation, documents: Sequence[Document]) -> list[dict[str, float]]:
@@ -49,4 +49,4 @@ def raise_to_best(
 
 
 def _guess(annotator: Annotator, items: list[Item]) -> Floats:
-    return annotator.telling(np.array([item.vector for item in items]))
+    return annotator.informative(np.array([item.vector for item in items]))

@@ -19,7 +19,7 @@ from esmm.store.records import to_record
 
 
 def encode(generation: Generation, documents: Sequence[Document]) -> list[dict[str, Any]]:
-    """Each document's record, with its place in the space and its items' surrogate texts."""
+    """Each document's record, with its embedding and its items' surrogate texts."""
     model = generation.model
     batch = to_batch(documents, generation.settings.learn_from)
     encoded = model.encode(batch, stored=True)
@@ -37,8 +37,8 @@ def encode(generation: Generation, documents: Sequence[Document]) -> list[dict[s
             item["surrogate"] = text
             item["flat"] = {modality: flat}
         # A `knn` filter cannot reach nested fields, so the parent has the references too.
-        unplaced = surrogate.unplaced_texts(codes.ranks, prefix)
-        for row, text in zip(items.documents.tolist(), unplaced, strict=True):
+        unranked = surrogate.unranked_texts(codes.ranks, prefix)
+        for row, text in zip(items.documents.tolist(), unranked, strict=True):
             near[row].append(text)
         if modality in generation.joint:
             for item, joint in zip(
@@ -46,9 +46,9 @@ def encode(generation: Generation, documents: Sequence[Document]) -> list[dict[s
             ):
                 item["joint"] = joint
 
-    clusters, places = model.chart(encoded.embedding)
+    clusters, points = model.scatter_plot(encoded.embedding)
     embeddings = _jittered(embedding_bytes(model, encoded.embedding), documents)
-    columns = (documents, records, embeddings, clusters.tolist(), places.astype(np.float32), near)
+    columns = (documents, records, embeddings, clusters.tolist(), points.astype(np.float32), near)
     for document, record, embedding, cluster, (x, y), tokens in zip(*columns, strict=True):
         record.update(embedding=embedding, modalities=document.modalities, cluster=cluster, x=x, y=y)
         record["esmm"]["near"] = " ".join(tokens)

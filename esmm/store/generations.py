@@ -8,29 +8,31 @@ import base64
 import contextlib
 import io
 import tempfile
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from esmm.descriptors.toolkit import Toolkit
 from esmm.errors import Error, NotFoundError
 from esmm.folders import cache_folder
+from esmm.model import storage
 from esmm.model.model import Model
+from esmm.model.storage import Arrays, key, stored_as
 from esmm.model.vocabulary import Vocabulary
 from esmm.store import catalog
 from esmm.store.layout import Namespace
 from esmm.store.settings import Kind, Settings
 
-FORMAT = 1
-"""The version of all that esmm stores in a cluster."""
+FORMAT = 2
+"""The version of all that esmm stores in a cluster. tests/formats/ holds what each version has promised.
+
+Headers and records of every earlier format are read. Models are not: a fit replaces them, from the records.
+"""
 _CHUNK = 3 << 20
 
-Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 T = TypeVar("T")
 
 
@@ -38,24 +40,34 @@ class Superseded(Error):
     """The generation was replaced while it was in use."""
 
 
-@dataclass
+class Outdated(Superseded):
+    """The generation is stored in an earlier format, and must be replaced before its model is used."""
+
+
+@stored_as("header", frozen=False)
 class Header:
-    settings: Settings
-    kinds: dict[str, Kind]
-    documents: int
+    settings: Settings = key("settings")
+    kinds: dict[str, Kind] = key("kinds")
+    documents: int = key("documents")
     """How many documents there were when the generation was built."""
-    items: dict[str, int]
+    items: dict[str, int] = key("items")
     """And how many items of each modality, implied ones too."""
-    implied: list[str]
+    implied: list[str] = key("implied")
     """The modalities that had implied items."""
-    built: str
-    previous: str | None
+    built: str = key("built")
+    previous: str | None = key("previous")
     """The generation that `rollback` returns to."""
-    latest: int
+    latest: int = key("latest")
     """The highest number that a generation of this collection has had."""
-    shards: int = 0
+    shards: int = key("shards", default=0)
     """How many the index has, which the cluster may have chosen."""
-    chunks: dict[str, int] = field(default_factory=dict)
+    chunks: dict[str, int] = key("chunks", factory=dict)
+    """How many chunks each part of the model has."""
+    format: int = key("format", default=FORMAT)
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.format < FORMAT
 
 
 class Generation:
@@ -67,7 +79,7 @@ class Generation:
         self.namespace = namespace
         self.id = id
         self.header = header
-        self.fields: list[str] = []
+        self.fields: Any = []
         """The metadata fields, as last seen by a filter."""
         self._arrays = dict(parts or {})
         self._parts: dict[str, Any] = {}
@@ -84,13 +96,26 @@ class Generation:
     def kinds(self) -> dict[str, Kind]:
         return self.header.kinds
 
+    @property
+    def is_outdated(self) -> bool:
+        """Its documents can be read and deleted. Searching or writing needs a fit first."""
+        return self.header.is_outdated
+
+    def require_current(self) -> None:
+        if self.is_outdated:
+            name = self.namespace.name
+            raise Outdated(
+                f"{name} was stored by an earlier version of esmm; "
+                f"run `esmm fit {name}`, which upgrades it without reading its files"
+            )
+
     @cached_property
     def model(self) -> Model:
-        return self.part("model", Model.from_arrays)
+        return self.part("model", Model)
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return self.part("vocabulary", Vocabulary.from_arrays)
+        return self.part("vocabulary", Vocabulary)
 
     @cached_property
     def toolkit(self) -> Toolkit:
@@ -110,14 +135,15 @@ class Generation:
         first = next(iter(shown.values()), None)
         return {name: kind for name, kind in shown.items() if first and kind.joint == first.joint}
 
-    def part(self, name: str, from_arrays: Callable[[Arrays], T]) -> T:
+    def part(self, name: str, cls: type[T]) -> T:
         """A part of the model, fetched on first use."""
         if name not in self._parts:
-            self._parts[name] = from_arrays(self.arrays(name))
+            self._parts[name] = storage.from_arrays(cls, self.arrays(name))
         part: T = self._parts[name]
         return part
 
     def arrays(self, name: str) -> Arrays:
+        self.require_current()
         if name in self._arrays:
             return self._arrays[name]
         path = _cache(self.namespace) / f"{self.id}.{name}.npz"
@@ -145,15 +171,13 @@ class Generation:
                 catalog.write(self.namespace, f"{self.id}.{name}.{n}", {"generation": self.id, "data": data})
             self.header.chunks[name] = len(starts)
             _keep(_cache(self.namespace) / f"{self.id}.{name}.npz", content, self.id)
-        catalog.write(
-            self.namespace, self.id, {"generation": self.id, "format": FORMAT, **asdict(self.header)}
-        )
+        header = storage.to_dict(self.header)
+        header |= {"settings": storage.to_dict(self.settings), "kinds": _stored_kinds(self.kinds)}
+        catalog.write(self.namespace, self.id, {"generation": self.id, **header})
 
     def add_kinds(self, kinds: Mapping[str, Kind]) -> None:
         """Record modalities that arrived after the fit. The next fit learns them."""
-        catalog.merge(
-            self.namespace, self.id, {"kinds": {name: asdict(kind) for name, kind in kinds.items()}}
-        )
+        catalog.merge(self.namespace, self.id, {"kinds": _stored_kinds(kinds)})
         self.kinds.update(kinds)
 
 
@@ -168,14 +192,13 @@ def load(namespace: Namespace, id: str) -> Generation:
             f"the model of {namespace.name} is missing from {namespace.models}; restore that index, "
             "or export the collection, drop it and index the file"
         )
-    if stored["format"] != FORMAT:
+    if stored["format"] > FORMAT:
         raise Error(
             f"{namespace.name} is stored in format {stored['format']}, and this esmm reads {FORMAT}; upgrade esmm"
         )
-    del stored["format"], stored["generation"]
-    stored["settings"] = Settings(**stored["settings"])
-    stored["kinds"] = {name: Kind(**kind) for name, kind in stored["kinds"].items()}
-    return Generation(namespace, id, Header(**stored))
+    stored["settings"] = storage.from_dict(Settings, stored["settings"])
+    stored["kinds"] = {name: storage.from_dict(Kind, kind) for name, kind in stored["kinds"].items()}
+    return Generation(namespace, id, storage.from_dict(Header, stored))
 
 
 def find_live(namespace: Namespace) -> Generation | None:
@@ -212,6 +235,10 @@ def missing(namespace: Namespace) -> NotFoundError:
 def forget(namespace: Namespace, keep: str | None = None) -> None:
     """Remove this machine's copies of the collection's models."""
     _clear(_cache(namespace), keep)
+
+
+def _stored_kinds(kinds: Mapping[str, Kind]) -> dict[str, Any]:
+    return {modality: storage.to_dict(kind) for modality, kind in kinds.items()}
 
 
 def _cache(namespace: Namespace) -> Path:

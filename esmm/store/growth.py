@@ -8,6 +8,8 @@ _GROWTH = 1.5
 
 def refit_reason(header: Header, counts: Counts) -> str | None:
     """Why the collection should be fitted again, or None."""
+    if header.is_outdated:
+        return "an earlier version of esmm stored it"
     for modality in sorted(counts.items.keys() | counts.implied.keys()):
         now, then = (
             counts.items.get(modality, 0) + counts.implied.get(modality, 0),

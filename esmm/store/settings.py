@@ -2,39 +2,41 @@
 
 import contextlib
 import re
-from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from esmm.descriptors import registry
 from esmm.documents import Document
 from esmm.errors import Error
+from esmm.model.storage import key, stored_as
 
 MOST_MODALITIES = 32
 _MODALITY = re.compile(r"\w[\w-]{0,63}")
 
 
-@dataclass(frozen=True)
+@stored_as("settings")
 class Settings:
-    preset: str = "classic"
-    descriptors: dict[str, str] = field(default_factory=dict)
+    preset: str = key("preset", default="classic")
+    descriptors: dict[str, str] = key("descriptors", factory=dict)
     """The user's choices by modality, which override the preset."""
-    method: str = "default"
-    options: dict[str, str] = field(default_factory=dict)
-    sis: bool = False
-    learn_from: str | None = None
-    shards: int | None = None
-    replicas: int | None = None
+    method: str = key("method", default="default")
+    options: dict[str, str] = key("options", factory=dict)
+    sis: bool = key("sis", default=False)
+    learn_from: str | None = key("learn_from", default=None)
+    shards: int | None = key("shards", default=None)
+    replicas: int | None = key("replicas", default=None)
+    mapping: dict[str, Any] = key("mapping", factory=dict)
+    """The user's own `properties` and `analysis` for metadata fields."""
 
 
-@dataclass(frozen=True)
+@stored_as("kind")
 class Kind:
     """The vectors of one modality. A collection never holds two kinds under one modality."""
 
-    descriptor: str | None
+    descriptor: str | None = key("descriptor")
     """`name@version`, or None for the user's own vectors."""
-    length: int
-    scaling: Literal["none", "standard", "idf"] = "none"
-    joint: str | None = None
+    length: int = key("length")
+    scaling: Literal["none", "standard", "idf"] = key("scaling", default="none")
+    joint: str | None = key("joint", default=None)
 
     def __str__(self) -> str:
         return f"{self.length} numbers from {self.descriptor or 'outside esmm'}"

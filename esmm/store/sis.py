@@ -17,11 +17,12 @@ GRAPH, SIGHT = "sis-graph", "sis-sight"
 
 def graph_of(generation: Generation) -> Graph | None:
     """None where no picture had words when the model was fitted."""
-    return generation.part(GRAPH, Graph.from_arrays) if GRAPH in generation.header.chunks else None
+    has_graph = GRAPH in generation.header.chunks and not generation.is_outdated
+    return generation.part(GRAPH, Graph) if has_graph else None
 
 
 def sight_of(generation: Generation) -> Sight:
-    return generation.part(SIGHT, Sight.from_arrays)
+    return generation.part(SIGHT, Sight)
 
 
 def sis_fields(generation: Generation, documents: Sequence[Document]) -> list[dict[str, Any]]:

@@ -36,6 +36,7 @@ class Writer:
         self, documents: Sequence[Document], *, late: bool = False, new: Collection[str] = ()
     ) -> list[InputError]:
         """Store documents, and return those that were refused. The ids in `new` should not exist yet."""
+        self.generation.require_current()
         if late:
             self._make_room(documents)
         records = encode(self.generation, documents)

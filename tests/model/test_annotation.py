@@ -6,6 +6,7 @@ from sklearn.kernel_ridge import KernelRidge
 
 from esmm.model.annotation import KNOTS, Annotators
 from esmm.model.annotation_fitting import RIDGE, choose_words, fit_annotator
+from esmm.model.storage import from_arrays, to_arrays
 
 
 def examples(count, seed, noise=0):
@@ -69,7 +70,7 @@ def test_the_lexicon_has_usual_spellings_and_no_codes_and_is_stored_as_arrays():
     assert (lexicon.terms, lexicon.names) == (["poppi", "a"], ["poppies", "a"])
     vectors, tags = examples(20, 0)
     fitted = Annotators(lexicon, {"image": fit_annotator(vectors, tags[:, :2])[0]})
-    loaded = Annotators.from_arrays(fitted.to_arrays())
+    loaded = from_arrays(Annotators, to_arrays(fitted))
     assert loaded.lexicon == lexicon
     assert (
         loaded.modalities["image"].confidences(vectors) == fitted.modalities["image"].confidences(vectors)

@@ -1,18 +1,17 @@
 import numpy as np
 import pytest
 
-from esmm.model.batch import Batch, Items, Traits
+from esmm.model.batch import Batch, Items, presence, varied_sample
 from esmm.model.fitting import fit
-from esmm.model.sampling import presence, varied_sample
 from esmm.model.space import Space, as_batch
 from tests.data import needs_data
 from tests.model.support import bags, blobs, precision, query, rows_of
 
-WORDS = {"text": Traits("idf")}
+WORDS = {"text": "idf"}
 
 
 @pytest.mark.parametrize("kind", ["wide", "narrow", "shuffled"])
-def test_a_modality_that_says_nothing_gets_little_say(kind):
+def test_a_modality_that_says_nothing_is_not_relied_on(kind):
     arrays, labels = blobs(480, {"image": 20, "audio": 20, "noise": 20}, classes=12, noise=1.2)
     rng = np.random.default_rng(1)
     arrays["noise"] = {
@@ -21,8 +20,8 @@ def test_a_modality_that_says_nothing_gets_little_say(kind):
         "shuffled": rng.permutation(arrays["noise"]),
     }[kind]
     space = Space().fit(arrays)
-    say = {name: modality.say for name, modality in space.model_.modalities.items()}
-    assert say["noise"] < 0.2 < 0.7 < min(say["image"], say["audio"])
+    reliability = {name: modality.reliability for name, modality in space.model_.modalities.items()}
+    assert reliability["noise"] < 0.2 < 0.7 < min(reliability["image"], reliability["audio"])
     clean = Space().fit_transform({name: arrays[name] for name in ("image", "audio")})
     with_noise, without = (precision(rows, rows, labels, labels, k=30) for rows in (space.embedding_, clean))
     assert with_noise > without - 0.02
@@ -40,7 +39,7 @@ def test_an_unwanted_item_pushes_its_class_down():
 def test_no_weights_are_equal_shares_and_only_ratios_count():
     arrays, labels = blobs(60, {"image": 20})
     arrays["text"] = bags(f"kind{label}" for label in labels)
-    model, pictures, text = fit(as_batch(arrays), traits=WORDS), arrays["image"][:2], arrays["text"][0]
+    model, pictures, text = fit(as_batch(arrays), scalings=WORDS), arrays["image"][:2], arrays["text"][0]
     plain = model.embed(query(image=pictures, text=text))
     np.testing.assert_allclose(
         model.embed(query(image=(pictures, [2, 2]), text=(text, [4]))), plain, atol=1e-4
@@ -55,7 +54,7 @@ def test_one_word_finds_untagged_pictures_across_classes():
         f"kind{label} photo {'red' * int(flag)}" for label, flag in zip(labels, red, strict=True)
     )
     arrays["text"][:200] = np.nan
-    model = fit(as_batch(arrays), traits=WORDS)
+    model = fit(as_batch(arrays), scalings=WORDS)
     untagged = model.embed(as_batch(arrays), stored=True)[:200]
     assert precision(model.embed(query(text=bags(["red"]))), untagged, np.array([True]), red[:200], k=10) == 1
     assert not model.embed(query(text=bags(["zebra"]))).any()
@@ -74,7 +73,7 @@ def test_in_a_small_folder_names_lead_from_a_sound_to_a_mesh(seed):
             "text": Items(bags(sounds + meshes), np.arange(10)),
         },
     )
-    model = fit(batch, traits=WORDS)
+    model = fit(batch, scalings=WORDS)
     stored = model.embed(batch, stored=True)
     heard = model.embed(as_batch({"audio": batch.items["audio"].vectors[:3]}))
     assert (heard @ stored[4:].T).argmax(axis=1).tolist() == [0, 1, 2]
@@ -92,7 +91,7 @@ def test_notes_that_share_a_sounds_rarer_word_do_not_lead_it_astray(seed):
     order = np.argsort(texts.documents, kind="stable")
     items = {"audio": Items(audio, np.arange(10)), "mesh": Items(mesh, np.arange(10, 19))}
     batch = Batch(23, items | {"text": Items(texts.vectors[order], texts.documents[order])})
-    model = fit(batch, traits=WORDS)
+    model = fit(batch, scalings=WORDS)
     cosines = model.embed(as_batch({"audio": audio[:3]})) @ model.embed(batch, stored=True)[10:19].T
     assert (cosines[:, :2].min(axis=1) > np.maximum(cosines[:, 2:].max(axis=1), 0.1)).all()
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from esmm.model.batch import Batch, Items, Traits
+from esmm.model.batch import Batch, Items
 from esmm.model.fitting import fit
 from esmm.model.space import as_batch
 from tests.model.support import bags, blobs
@@ -14,7 +14,7 @@ def named(sounds, meshes):
         "mesh": Items(rng.random((len(meshes), 9), np.float32), np.arange(len(sounds), size)),
         "text": Items(bags(sounds + meshes), np.arange(size)),
     }
-    return fit(Batch(size, items), traits={"text": Traits("idf")})
+    return fit(Batch(size, items), scalings={"text": "idf"})
 
 
 def test_names_link_only_if_they_share_a_word():

@@ -2,14 +2,13 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from esmm.model.batch import Traits
-from esmm.model.compression import fit_modality
+from esmm.model.modality_fitting import fit_modality
 from tests.data import DATA, needs_data
 from tests.model.support import bags
 
 
-def fitted(vectors, *traits, **more):
-    return fit_modality(vectors, Traits(*traits, **more), np.random.default_rng(0))
+def fitted(vectors, scaling="none", **more):
+    return fit_modality(vectors, scaling, np.random.default_rng(0), **more)
 
 
 def cloud(size, width, decay, seed=0):
@@ -68,12 +67,12 @@ def test_wide_vectors_get_the_same_bytes_alone_and_in_a_batch():
         np.testing.assert_array_equal(alone.ranks[0], together.ranks[row])
 
 
-def test_reach_is_about_the_distance_to_the_tenth_nearest_in_the_whole_collection():
+def test_local_scale_is_about_the_distance_to_the_tenth_nearest_in_the_whole_collection():
     rows = cloud(8100, 20, 0.8)
     modality = fitted(rows[100:2100], population=8000)
     ours, theirs = modality.encode(rows[:100]), modality.encode(rows[100:])
     tenth = np.sort(cdist(ours.flat, theirs.flat, "sqeuclidean"), axis=1)[:, 9]
-    assert 0.8 < np.median(ours.reach / tenth) < 1.25
+    assert 0.8 < np.median(ours.local_scale / tenth) < 1.25
 
 
 def test_standard_scaling_evens_out_the_columns():

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from esmm.errors import UsageError
-from esmm.model.batch import Batch, Items, Traits
+from esmm.model.batch import Batch, Items
 from esmm.model.fitting import fit
-from esmm.model.methods import check_options
-from esmm.model.model import Model
+from esmm.model.model import Model, check_options
 from esmm.model.space import as_batch
+from esmm.model.storage import from_arrays, to_arrays
 from tests.model.support import METHODS, blobs, precision, query, rows_of
 
 ARRAYS, LABELS = blobs(360, {"image": 40, "audio": 12, "mesh": 25}, absent=0.3)
@@ -60,9 +60,9 @@ def test_a_document_gets_the_same_result_alone_and_in_a_batch(model):
 
 def test_a_model_survives_storage_without_pickles(model):
     file = io.BytesIO()
-    np.savez(file, **model.to_arrays())
+    np.savez(file, **to_arrays(model))
     file.seek(0)
-    loaded = Model.from_arrays(dict(np.load(file, allow_pickle=False)))
+    loaded = from_arrays(Model, dict(np.load(file, allow_pickle=False)))
     before, after = model.encode(as_batch(NEW)), loaded.encode(as_batch(NEW))
     np.testing.assert_array_equal(after.embedding, before.embedding)
     np.testing.assert_array_equal(after.codes["mesh"].flat, before.codes["mesh"].flat)
@@ -75,18 +75,19 @@ def test_a_model_survives_storage_without_pickles(model):
 
 
 def test_a_second_fit_gives_the_same_model(model):
-    again = fit(as_batch(dict(reversed(STORED.items()))), method=model.method).to_arrays()
-    for name, array in model.to_arrays().items():
+    again = to_arrays(fit(as_batch(dict(reversed(STORED.items()))), method=model.method))
+    for name, array in to_arrays(model).items():
         np.testing.assert_array_equal(again[name], array)
 
 
 def test_a_query_needs_only_numpy(model, tmp_path):
-    np.savez(tmp_path / "model.npz", **model.to_arrays())
+    np.savez(tmp_path / "model.npz", **to_arrays(model))
     script = """if True:
         import sys, numpy as np
         from esmm.model.batch import Batch, Items
         from esmm.model.model import Model
-        model = Model.from_arrays(dict(np.load(sys.argv[1])))
+        from esmm.model.storage import from_arrays
+        model = from_arrays(Model, dict(np.load(sys.argv[1])))
         model.encode(Batch(1, {"audio": Items(np.ones((1, 12), np.float32), np.zeros(1, np.intp))}))
         sys.exit("scipy" in sys.modules or "sklearn" in sys.modules)"""
     subprocess.run([sys.executable, "-c", script, tmp_path / "model.npz"], check=True)
@@ -121,10 +122,10 @@ def test_coordinates_use_the_range_of_a_byte(model):
     assert 0.4 * model.extent < sizes.max() <= model.extent
 
 
-def test_the_chart_keeps_classes_together(model):
-    clusters, places = model.chart(model.embed(as_batch(STORED), stored=True))
-    assert np.abs(places).max() <= 1.001
-    assert precision(places, places, LABELS[:300], LABELS[:300]) > 0.95
+def test_the_scatter_plot_keeps_classes_together(model):
+    clusters, points = model.scatter_plot(model.embed(as_batch(STORED), stored=True))
+    assert np.abs(points).max() <= 1.001
+    assert precision(points, points, LABELS[:300], LABELS[:300]) > 0.95
     assert sum(np.bincount(LABELS[:300][clusters == each]).max() for each in set(clusters)) > 285
 
 
@@ -213,26 +214,26 @@ def test_one_wild_vector_harms_no_other(method):
 @given(st.integers(0, 2**32), st.integers(1, 14), st.sampled_from(METHODS), st.booleans())
 def test_any_small_collection_gives_finite_results(seed, size, method, labelled):
     rng = np.random.default_rng(seed)
-    items, traits = {}, {}
+    items, scalings = {}, {}
     for name in "abc"[: rng.integers(1, 4)]:
         count, width = rng.integers(1, 20), rng.choice([1, 2, 9, 1100])
         levels = rng.choice([0, 1, 2, 255])
         rows = rng.integers(0, levels + 1, (count, width)) * rng.choice([1, -1, 1e-6, 1e6])
         items[name] = Items(rows.astype(np.float32), np.sort(rng.integers(size, size=count)))
-        traits[name] = Traits(rng.choice(["none", "standard", "idf"]))
+        scalings[name] = rng.choice(["none", "standard", "idf"])
     batch = Batch(size, items, [[str(label)] for label in rng.integers(3, size=size)] if labelled else None)
-    model = fit(batch, method=method, traits=traits)
+    model = fit(batch, method=method, scalings=scalings)
     for stored in (True, False):
         encoded = model.encode(batch, stored=stored)
         assert encoded.embedding.dtype == np.float32
         assert np.isfinite(encoded.embedding).all()
-        assert np.isfinite(model.chart(encoded.embedding)[1]).all()
+        assert np.isfinite(model.scatter_plot(encoded.embedding)[1]).all()
     for name, codes in encoded.codes.items():
         modality = model.modalities[name]
         assert codes.flat.shape[1] == modality.width <= 1024
         assert all(len(set(row)) == min(8, modality.references) for row in codes.ranks.tolist())
-        assert np.isfinite(codes.reach).all()
-        assert 0 < modality.say <= 1
+        assert np.isfinite(codes.local_scale).all()
+        assert 0 < modality.reliability <= 1
         assert all(0 <= model.link(name, other) <= 1 for other in items)
     assert model.extent > 0
 

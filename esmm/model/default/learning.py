@@ -1,32 +1,33 @@
-"""Fits the default method."""
+"""Fits the default method: the eigenfunctions of the graph of documents, the word part, then the diffusion."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, sparse, special
 from scipy.sparse.csgraph import connected_components
 
 from esmm.documents import Floats
-from esmm.model.arrays import Indices, add_by_document, spread, squares, unit
-from esmm.model.batch import Batch, Traits
-from esmm.model.clusters import kmeans
-from esmm.model.default.eigenmap import Diffusion, Eigenmap, Placer
-from esmm.model.default.graph import Eigenproblem, edges, trust
+from esmm.model.arrays import Indices, add_by_document, blocks, squares, subsample, unit
+from esmm.model.batch import LABELS, Batch, Items, Labels, presence, varied_sample
+from esmm.model.default.eigenmap import WORD_PART, Diffusion, Eigenmap, Regressor
+from esmm.model.default.graph import Eigenproblem, edges, fit_reliability
 from esmm.model.default.views import View, fit_view
-from esmm.model.default.words import fit_words
-from esmm.model.labels import LABELS, Labels
-from esmm.model.sampling import presence, varied_sample
-from esmm.model.statistics import leading, rotation
+from esmm.model.modality import RADIUS, Axes
+from esmm.model.numerics import kmeans, principal_axes, rotation, top_eigenpairs
 
 DOCUMENTS = 8000
+"""The most that the eigenproblem is solved for."""
 ANCHORS = 512
 TEMPERATURE = 0.075
 DIFFUSION_TIME = 12
-OWN_PLACE = 0.8
-"""The length of a document's own place, beside at most 1 for its group's."""
-FEW_ITEMS, MOST_EMPHASIS = 400, 32
-"""With fewer items, the graph falls into chance groups. A query then reaches other modalities by expected words."""
+RESIDUAL = 0.8
+"""The length of a document's own eigenfunctions in the embedding, beside at most 1 for its cluster's."""
+FEW_ITEMS, MOST_QUERY_GAIN = 400, 32
+"""With fewer items, the graph's clusters are due to chance, so a query's expected words are made to count more."""
+WORD_RIDGE = 2.0
+RARITY = 0.2
+"""The word part weighs a column by its document frequency to the minus this power, on top of IDF."""
 ENERGY = 0.98
 """The embedding has as few dimensions as keep this share of the documents' squared lengths."""
 
@@ -46,17 +47,21 @@ AMPLE, LEAN = Budget(900, 1024, 128, 256), Budget(600, 512, 64, 64)
 
 
 def fit_eigenmap(
-    batch: Batch, traits: Mapping[str, Traits], labels: Labels | None, rng: np.random.Generator
+    batch: Batch,
+    scalings: Mapping[str, str],
+    population: int,
+    labels: Labels | None,
+    rng: np.random.Generator,
 ) -> tuple[Eigenmap, dict[str, float]]:
-    """The map, and each modality's say. `batch` includes the labels."""
-    budget = LEAN if max(batch.size, *(each.population for each in traits.values())) >= LARGE else AMPLE
+    """The map, and each modality's reliability. `batch` includes the labels, and may be a sample of `population`."""
+    budget = LEAN if max(batch.size, population) >= LARGE else AMPLE
     batch = varied_sample(batch, DOCUMENTS, rng)
-    words = next((name for name in batch.items if name != LABELS and traits[name].scaling == "idf"), None)
+    words = next((name for name in batch.items if name != LABELS and scalings[name] == "idf"), None)
     functions = int(np.clip(budget.functions // len(batch.items), 48, 384))
     views = {
         name: fit_view(
             items,
-            traits[name],
+            scalings[name],
             rng,
             landmarks=budget.landmarks,
             # Words, and predicting them, take more detail than the graph does.
@@ -66,96 +71,157 @@ def fit_eigenmap(
         for name, items in batch.items.items()
     }
     graphs = {name: edges(view, view.points, rng) for name, view in views.items()}
-    say = trust(views, graphs, rng)
-    problem = Eigenproblem(views, say, batch.size, functions)
+    reliability = fit_reliability(views, graphs, rng)
+    problem = Eigenproblem(views, reliability, batch.size, functions)
     solution = problem.solve(graphs)
     if len(views) > 1:
         solution = problem.solve(problem.refined(solution, rng))
 
     coefficients = {name: problem.coefficients(solution, name) for name in views}
-    places = {name: views[name].values[:, : len(mix)] @ mix for name, mix in coefficients.items()}
-    placers = {}
-    for name, offset in fit_offsets(batch, views, places, say).items():
+    coordinates = {name: views[name].values[:, : len(mix)] @ mix for name, mix in coefficients.items()}
+    regressors = {}
+    for name, offset in fit_offsets(batch, views, coordinates, reliability).items():
         group_columns = ((0, 0), (0, len(offset) - solution.shape[1]))
         weights, bias = views[name].weights(np.pad(coefficients[name], group_columns))
-        placers[name] = Placer(views[name].lens, views[name].bumps, weights, bias + offset)
-        places[name] = np.pad(places[name], group_columns) + offset
+        regressors[name] = Regressor(views[name].sphere_map, views[name].kernel, weights, bias + offset)
+        coordinates[name] = np.pad(coordinates[name], group_columns) + offset
 
-    width = add_words(placers, batch, views, words, budget.word_dimensions, rng) if words else 0
-    diffusion = fit_diffusion(population(batch.size, views, places, rng), width, budget.dimensions, rng)
-    return Eigenmap(placers, diffusion, labels), say
+    width = add_words(regressors, batch, views, words, budget.word_dimensions, rng) if words else 0
+    diffusion = fit_diffusion(
+        balanced_sample(batch.size, views, coordinates, rng), width, budget.dimensions, rng
+    )
+    return Eigenmap(regressors, diffusion, labels), reliability
 
 
 def add_words(
-    placers: dict[str, Placer],
+    regressors: dict[str, Regressor],
     batch: Batch,
     views: Mapping[str, View],
     words: str,
     most: int,
     rng: np.random.Generator,
 ) -> int:
-    """Give each placer the word part as further outputs, and return their number."""
+    """Give each regressor the word part as further outputs, and return their number."""
     others = {name: view for name, view in views.items() if name != words}
     found = fit_words(batch.items[words], views[words], others, batch.size, most, rng)
     if found is None:
         return 0
-    lexicon, expected = found
-    width = int(lexicon.steps.shape[1])
-    placers[words] = replace(placers[words], lexicon=lexicon)
+    word_axes, expected = found
+    width = int(word_axes.steps.shape[1])
+    regressors[words] = replace(regressors[words], word_axes=word_axes)
     present = presence(batch).astype(np.float32)
     meets_all = dict(zip(batch.items, (present.T @ present).min(axis=1) > 0, strict=True))
     for name, view in others.items():
         weights, bias = view.weights(expected.get(name, np.zeros((0, width), np.float32)))
-        old = placers[name]
-        emphasis = None
+        old = regressors[name]
+        query_gain = None
         if not meets_all[name] and len(view.documents) < FEW_ITEMS:
-            pull = min(FEW_ITEMS / len(view.documents), MOST_EMPHASIS)
-            emphasis = np.repeat(np.array([1, pull], np.float32), [len(old.bias), width])
-        placers[name] = replace(
-            old, weights=np.hstack([old.weights, weights]), bias=np.append(old.bias, bias), emphasis=emphasis
+            pull = min(FEW_ITEMS / len(view.documents), MOST_QUERY_GAIN)
+            query_gain = np.repeat(np.array([1, pull], np.float32), [len(old.bias), width])
+        regressors[name] = replace(
+            old,
+            weights=np.hstack([old.weights, weights]),
+            bias=np.append(old.bias, bias),
+            query_gain=query_gain,
         )
     return width
 
 
+def fit_words(
+    texts: Items, own: View, others: Mapping[str, View], size: int, width: int, rng: np.random.Generator
+) -> tuple[Axes, dict[str, Floats]] | None:
+    """The axes among the words, and each view's coefficients for them. None if no other item has words beside it.
+
+    The eigenfunctions keep what a whole cluster of documents shares. One word asks for more detail than that, so
+    each other modality also predicts the words by kernel ridge regression, on the axes that it can predict best.
+    """
+    scaled = [
+        sparse.csr_array(unit(own.sphere_map.scaling(texts.vectors[rows])))
+        for rows in blocks(*texts.vectors.shape)
+    ]
+    owners = sparse.csr_array(
+        (own.shares, (texts.documents, np.arange(len(own.shares)))), (size, len(own.shares))
+    )
+    words = owners @ sparse.vstack(scaled)
+    used = np.unique(words.indices)
+    if not len(used):
+        return None
+    words = words[:, used]
+    # A rare word that shares one of its columns with a common word must be judged by the other.
+    column_weights = ((words != 0).sum(axis=0) + 2).astype(np.float32) ** -RARITY
+    column_weights /= np.sqrt(((words * column_weights) ** 2).sum() / own.shares.sum()) + 1e-9
+    words = (words * column_weights).tocsr()
+
+    fitted = {}
+    for name, view in others.items():
+        paired = np.flatnonzero(np.isin(view.documents, texts.documents))
+        if len(paired) < 2 or not len(view.variance):
+            continue
+        values = view.values[paired]
+        values -= values.mean(axis=0)
+        weighted = values * view.shares[paired, None]
+        gram = weighted.T @ values
+        products = (words[view.documents[paired]].T @ weighted).T
+        fitted[name] = linalg.cho_solve(
+            linalg.cho_factor(gram + np.diag(WORD_RIDGE / view.variance + 1e-4)), products
+        )
+    if not fitted:
+        return None
+    predicted = np.vstack(list(fitted.values()))
+    axes = principal_axes(predicted * RADIUS, width, rng)
+    spans = squares((predicted @ axes).T)
+    axes = axes[:, spans >= 1e-4 * spans.max()]
+    word_axes = np.zeros((texts.vectors.shape[1], axes.shape[1]), np.float32)
+    word_axes[used] = axes * (column_weights / column_weights.max())[:, None]
+    return Axes.of(word_axes), {
+        name: WORD_PART * coefficients @ axes for name, coefficients in fitted.items()
+    }
+
+
 def fit_offsets(
-    batch: Batch, views: Mapping[str, View], places: Mapping[str, Floats], say: Mapping[str, float]
+    batch: Batch,
+    views: Mapping[str, View],
+    coordinates: Mapping[str, Floats],
+    reliability: Mapping[str, float],
 ) -> dict[str, Floats]:
-    """Where each modality's centre lies. A rare one may occur in just one corner of the collection.
+    """Where each modality's centre lies. A rare one may occur in just one part of the collection.
 
     Modalities that nothing links are kept apart, by a last column for each group of linked ones.
     """
     present = presence(batch).astype(np.float32)
     count, groups = connected_components(present.T @ present > 0)
-    totals = sum_places(batch.size, views, places)
-    degrees = present @ np.array([say[name] for name in views], np.float32)
+    totals = sum_by_document(batch.size, views, coordinates)
+    degrees = present @ np.array([reliability[name] for name in views], np.float32)
     typical = float(np.sqrt(squares(totals).mean())) or 1.0
     offsets = {}
     for (name, view), here, group in zip(views.items(), present.T, groups, strict=True):
-        others = totals - sum_places(batch.size, {name: view}, places)
+        others = totals - sum_by_document(batch.size, {name: view}, coordinates)
         paired = (here > 0) & (present.sum(axis=1) > 1)
-        centre = (others[paired] / (degrees[paired, None] - say[name])).sum(axis=0) / max(paired.sum(), 1)
+        centre = (others[paired] / (degrees[paired, None] - reliability[name])).sum(axis=0) / max(
+            paired.sum(), 1
+        )
         apart = np.eye(count, dtype=np.float32)[group] * typical * (0.5 if count > 1 else 1e-3)
-        offsets[name] = np.append(centre * say[name] * float(1 - here.mean()) ** 4, apart)
+        offsets[name] = np.append(centre * reliability[name] * float(1 - here.mean()) ** 4, apart)
     return offsets
 
 
-def sum_places(size: int, views: Mapping[str, View], places: Mapping[str, Floats]) -> Floats:
-    totals = np.zeros((size, next(iter(places.values())).shape[1]), np.float32)
+def sum_by_document(size: int, views: Mapping[str, View], coordinates: Mapping[str, Floats]) -> Floats:
+    totals = np.zeros((size, next(iter(coordinates.values())).shape[1]), np.float32)
     for name, view in views.items():
-        add_by_document(totals, view.documents, places[name] * view.shares[:, None])
+        add_by_document(totals, view.documents, coordinates[name] * view.shares[:, None])
     return totals
 
 
-def population(
-    size: int, views: Mapping[str, View], places: Mapping[str, Floats], rng: np.random.Generator
+def balanced_sample(
+    size: int, views: Mapping[str, View], coordinates: Mapping[str, Floats], rng: np.random.Generator
 ) -> Floats:
-    """The documents' places, with those of rare modalities repeated until they are a fair part of all."""
+    """The documents' coordinates, with those of rare modalities repeated until they are a fair part of all."""
     rows: list[Indices] = [np.unique(np.concatenate([view.documents for view in views.values()]))]
     for view in views.values():
         own = np.unique(view.documents)
         rows.append(np.tile(own, size // 20 // len(own)))
     chosen = np.concatenate(rows)
-    return unit(sum_places(size, views, places)[chosen[spread(len(chosen), 6000, rng)]])
+    return unit(sum_by_document(size, views, coordinates)[chosen[subsample(len(chosen), 6000, rng)]])
 
 
 def fit_diffusion(points: Floats, word_width: int, most: int, rng: np.random.Generator) -> Diffusion:
@@ -165,16 +231,16 @@ def fit_diffusion(points: Floats, word_width: int, most: int, rng: np.random.Gen
     nearness[nearness < 1e-7] = 0  # products of smaller ones are subnormal numbers, which are slow
     roots = np.sqrt(nearness.sum(axis=0) + 1e-6)
     walk = nearness / roots
-    constant = unit(roots)  # the eigenvector that says nothing
-    values, vectors = leading(walk.T @ walk - np.outer(constant, constant), 2 * most, floor=0.2)
+    constant = unit(roots)  # the trivial eigenvector
+    values, vectors = top_eigenpairs(walk.T @ walk - np.outer(constant, constant), 2 * most, floor=0.2)
     groups = unit(vectors * (values / values.max(initial=1e-9)) ** DIFFUSION_TIME)
 
-    joined = np.hstack([nearness @ groups, OWN_PLACE * points])
-    energy, axes = leading(joined.T @ joined)
+    joined = np.hstack([nearness @ groups, RESIDUAL * points])
+    energy, axes = top_eigenpairs(joined.T @ joined)
     needed = np.searchsorted(np.cumsum(energy), ENERGY * energy.sum()) + 1
     axes = axes[:, : min(max(-(-needed // 16) * 16, 32), most)]
     axes = linalg.block_diag(axes, np.eye(word_width, dtype=np.float32))
     axes = axes @ rotation(max(-(-axes.shape[1] // 8) * 8, 8), rng)[: axes.shape[1]]
-    passage = axes[len(values) :]
-    passage[: len(anchors)] *= OWN_PLACE
-    return Diffusion(anchors, groups @ axes[: len(values)], passage)
+    residual = axes[len(values) :]
+    residual[: len(anchors)] *= RESIDUAL
+    return Diffusion(anchors, groups @ axes[: len(values)], residual)

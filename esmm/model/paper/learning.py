@@ -9,15 +9,12 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
 
 from esmm.documents import Floats
-from esmm.model.arrays import Indices, nearest, spread, unit
-from esmm.model.batch import Batch, Items
-from esmm.model.clusters import distinct, kmeans
-from esmm.model.labels import Labels
-from esmm.model.modality import Modality
+from esmm.model.arrays import Indices, nearest, subsample, unit
+from esmm.model.batch import Batch, Items, Labels, presence, take
+from esmm.model.modality import Modality, project
+from esmm.model.numerics import distinct, kmeans
 from esmm.model.paper.neighbours import document_neighbours, item_neighbours
 from esmm.model.paper.network import Layer, Network, fingerprints
-from esmm.model.projection import locate
-from esmm.model.sampling import presence, take
 
 DENSE = 400
 """A part of the graph with at most this many documents is solved densely."""
@@ -41,7 +38,7 @@ def fit_network(
     found = []
     for name, items in batch.items.items():
         modality = modalities[name]
-        coordinates = np.rint(locate(items.vectors, modality.scaling, modality.axes))
+        coordinates = np.rint(project(items.vectors, modality.scaling, modality.axes))
         # Several items may be in one neighbouring document, so look a little further.
         depth = k if (np.diff(items.documents) > 0).all() else 3 * k
         found.append((items.documents, item_neighbours(coordinates, modality.points, items.documents, depth)))
@@ -50,7 +47,7 @@ def fit_network(
     rows = np.flatnonzero(presence(batch).any(axis=1))
     keys, first = np.unique(fingerprints(batch)[rows], return_index=True)
     trained = np.union1d(
-        rows[spread(len(rows), TRAINED, rng)], [items.documents[0] for items in batch.items.values()]
+        rows[subsample(len(rows), TRAINED, rng)], [items.documents[0] for items in batch.items.values()]
     )
     centres, classes = cluster(embedding[trained], clusters)
     sample = {name: take(items, trained, 2 * TRAINED, rng) for name, items in batch.items.items()}
@@ -111,7 +108,7 @@ def cluster(embedding: Floats, count: int) -> tuple[Floats, Indices]:
 
 
 def fit_layer(modality: Modality, items: Items, classes: Indices, rng: np.random.Generator) -> Layer:
-    coordinates, owners = locate(items.vectors, modality.scaling, modality.axes), classes[items.documents]
+    coordinates, owners = project(items.vectors, modality.scaling, modality.axes), classes[items.documents]
     centres = np.rint(
         np.vstack([kmeans(coordinates[owners == each], UNITS, rng) for each in np.unique(owners)])
     )

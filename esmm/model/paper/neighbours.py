@@ -61,18 +61,18 @@ def document_neighbours(found: Iterable[tuple[Indices, Indices]], size: int, k: 
     """
     parts = []
     for modality, (documents, neighbours) in enumerate(found):
-        items, places = np.nonzero(neighbours >= 0)
+        items, ranks = np.nonzero(neighbours >= 0)
         owners = documents[items]
-        order = np.lexsort((items, places, owners))  # several items share their modality's turns
-        owners, others = owners[order], neighbours[items, places][order]
-        parts.append(np.stack([owners, place_in_run(owners), np.full(len(owners), modality), others]))
+        order = np.lexsort((items, ranks, owners))  # several items share their modality's turns
+        owners, others = owners[order], neighbours[items, ranks][order]
+        parts.append(np.stack([owners, rank_in_run(owners), np.full(len(owners), modality), others]))
     owners, turns, modalities, others = np.hstack(parts)
     order = np.lexsort((modalities, turns, owners))
     owners, others = owners[order], others[order]
     first = np.sort(np.unique(owners * size + others, return_index=True)[1])
-    kept = first[place_in_run(owners[first]) < k]
+    kept = first[rank_in_run(owners[first]) < k]
     return sparse.csr_array((np.ones(len(kept)), (owners[kept], others[kept])), (size, size))
 
 
-def place_in_run(ascending: Indices) -> Indices:
+def rank_in_run(ascending: Indices) -> Indices:
     return np.arange(len(ascending)) - np.searchsorted(ascending, ascending)

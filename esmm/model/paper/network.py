@@ -2,52 +2,54 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from esmm.documents import Floats
-from esmm.model.arrays import add_by_document, blocks, gauge, shares, with_ones
-from esmm.model.batch import Batch, Items
-from esmm.model.labels import Labels
-from esmm.model.projection import Axes, Scaling
+from esmm.model.arrays import add_by_document, blocks, homogeneous, nearness_matrix, shares
+from esmm.model.batch import Batch, Items, Labels
+from esmm.model.modality import Axes, Scaling
+from esmm.model.storage import key, stored_as
 
 
-@dataclass(frozen=True)
+@stored_as("network-layer")
 class Layer:
     """One modality's hidden units: normalised Gaussians. They are silent where the modality is missing."""
 
-    scaling: Scaling
-    axes: Axes
-    centres: Floats
-    variance: float
+    scaling: Scaling = key("scaling")
+    axes: Axes = key("axes")
+    centres: Floats = key("centres")
+    variance: float = key("variance")
 
     def __call__(self, items: Items, size: int) -> Floats:
         """(size, units) the mean over each document's items."""
         weights = shares(items.documents) if items.weights is None else items.weights
-        totals, matrix = np.zeros((size, len(self.centres)), np.float32), gauge(self.centres) / self.variance
+        totals, matrix = (
+            np.zeros((size, len(self.centres)), np.float32),
+            nearness_matrix(self.centres) / self.variance,
+        )
         for rows in blocks(*items.vectors.shape):
-            nearness = with_ones(np.rint(self.axes(self.scaling(items.vectors[rows])))) @ matrix
-            heights = np.exp(nearness - nearness.max(axis=1, keepdims=True))
-            heights *= (weights[rows] / heights.sum(axis=1))[:, None]
-            add_by_document(totals, items.documents[rows], heights)
+            nearness = homogeneous(np.rint(self.axes(self.scaling(items.vectors[rows])))) @ matrix
+            activations = np.exp(nearness - nearness.max(axis=1, keepdims=True))
+            activations *= (weights[rows] / activations.sum(axis=1))[:, None]
+            add_by_document(totals, items.documents[rows], activations)
         return totals
 
 
-@dataclass(frozen=True)
+@stored_as("network")
 class Network:
-    layers: Mapping[str, Layer]
-    weights: Mapping[str, Floats]
+    layers: Mapping[str, Layer] = key("layers")
+    weights: Mapping[str, Floats] = key("weights")
     """For each layer, (units, clusters)."""
-    bias: Floats
-    centres: Floats
+    bias: Floats = key("bias")
+    centres: Floats = key("centres")
     """(clusters, dimensions)"""
-    keys: NDArray[np.uint64]
+    keys: NDArray[np.uint64] = key("keys")
     """The fitted documents' `fingerprints`, ascending."""
-    coordinates: Floats
+    coordinates: Floats = key("coordinates")
     """A row for each key."""
-    labels: Labels | None = None
+    labels: Labels | None = key("labels", default=None)
 
     @property
     def dimensions(self) -> int:

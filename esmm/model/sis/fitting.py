@@ -16,7 +16,7 @@ from esmm.model.sis.scheme import Graph, Keywords, Sight
 _MAPS = {"colour": (COLOUR, 16), "texture": (TEXTURE, 10), "shape": (SHAPE, 8)}
 """Each map's columns, and its side where there are regions enough."""
 _KEYWORDS_SHARE = 0.5
-"""The spread of a keyword's column, over that of a descriptor's."""
+"""The deviation of a keyword's column, over that of a descriptor's."""
 _LEAST_AREA_UNDER_CURVE, _LEAST_Z = 0.65, 1.65
 
 
@@ -45,8 +45,8 @@ def fit_keywords(pictures: Sequence[Item]) -> Keywords:
     widest = max(3, int(np.sqrt(len(regions) / 4)))
     maps = {name: Map.fit(regions, columns, min(side, widest)) for name, (columns, side) in _MAPS.items()}
     keywords = np.hstack([each.keywords(cut) for each in maps.values()])
-    spread = np.array([item.vector for item in pictures]).var(axis=0).mean() or 1.0
-    weight = _KEYWORDS_SHARE * np.sqrt(spread / max(keywords.var(axis=0).mean(), 1e-6))
+    variance = np.array([item.vector for item in pictures]).var(axis=0).mean() or 1.0
+    weight = _KEYWORDS_SHARE * np.sqrt(variance / max(keywords.var(axis=0).mean(), 1e-6))
     return Keywords(maps, keywords.mean(axis=0), float(weight))
 
 

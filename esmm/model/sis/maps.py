@@ -1,34 +1,34 @@
 """Self-organising maps of regions. Each unit of a map is a visual keyword."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from esmm.descriptors.regions import AREA
 from esmm.documents import Floats
-from esmm.model.arrays import nearest, spread, unit
+from esmm.model.arrays import nearest, subsample, unit
+from esmm.model.storage import key, stored_as
 
 _MOST_REGIONS = 10_000
 _ROUNDS = 12
 _MEMBERSHIPS = 6
 
 
-@dataclass(frozen=True)
+@stored_as("sis-map")
 class Map:
     """A square grid of units in one feature space, in which neighbours on the grid are alike."""
 
-    start: int
-    stop: int
+    start: int = key("start")
+    stop: int = key("stop")
     """The feature space is these columns of a region."""
-    units: Floats
+    units: Floats = key("units")
     """(side * side, features)"""
 
     @classmethod
     def fit(cls, regions: Floats, columns: slice, side: int) -> Self:
         """Kohonen's batch algorithm, from a grid on the two principal axes."""
-        points = regions[spread(len(regions), _MOST_REGIONS, np.random.default_rng(0)), columns]
+        points = regions[subsample(len(regions), _MOST_REGIONS, np.random.default_rng(0)), columns]
         grid = np.indices((side, side), np.float32).reshape(2, -1).T
         apart = ((grid[:, None] - grid) ** 2).sum(axis=2)
         variances, axes = np.linalg.eigh(np.cov(points.T, bias=True))

@@ -1,47 +1,47 @@
-"""A user's say in the names of visual words, given as `--option sis.KEY=VALUE`."""
+"""A user's own names for visual words, given as `--option sis.KEY=VALUE`."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Self
 
 from esmm.descriptors.words import words
 from esmm.errors import UsageError
+from esmm.model.storage import key, stored_as
 
 _PREFIX = "sis."
 
 
-@dataclass(frozen=True)
+@stored_as("sis-naming")
 class Naming:
     """All words are held as terms."""
 
-    examples: dict[str, list[str]] = field(default_factory=dict)
+    examples: dict[str, list[str]] = key("examples", factory=dict)
     """The words that a document's pictures show, by its id."""
-    renamed: dict[str, str] = field(default_factory=dict)
-    abstract: list[str] = field(default_factory=list)
-    spellings: dict[str, str] = field(default_factory=dict)
+    renamed: dict[str, str] = key("renamed", factory=dict)
+    abstract: list[str] = key("abstract", factory=list)
+    spellings: dict[str, str] = key("spellings", factory=dict)
     """How the user wrote each name."""
 
     @classmethod
     def parse(cls, options: Mapping[str, str]) -> Self:
         """An empty value withdraws the option."""
         naming = cls()
-        for key, value in options.items():
-            if not key.startswith(_PREFIX):
+        for option, value in options.items():
+            if not option.startswith(_PREFIX):
                 continue
-            verb, _, word = key.removeprefix(_PREFIX).partition(".")
+            verb, _, word = option.removeprefix(_PREFIX).partition(".")
             if (verb, bool(word)) not in (("name", True), ("rename", True), ("abstract", False)):
                 raise UsageError(
-                    f"there is no option {key!r}; choose from sis.name.WORD=ID,ID, sis.rename.WORD=WORD "
+                    f"there is no option {option!r}; choose from sis.name.WORD=ID,ID, sis.rename.WORD=WORD "
                     "and sis.abstract=WORD,WORD"
                 )
             values = [each.strip() for each in value.split(",") if each.strip()]
             if verb == "abstract":
-                naming.abstract.extend(_one_word(key, each)[0] for each in values)
+                naming.abstract.extend(_one_word(option, each)[0] for each in values)
             elif values:
-                term, spelling = _one_word(key, word if verb == "name" else value)
+                term, spelling = _one_word(option, word if verb == "name" else value)
                 naming.spellings[term] = spelling
                 if verb == "rename":
-                    naming.renamed[_one_word(key, word)[0]] = term
+                    naming.renamed[_one_word(option, word)[0]] = term
                 else:
                     for id in values:
                         naming.examples.setdefault(id, []).append(term)
@@ -63,8 +63,8 @@ class Naming:
         return {term: self.spellings.get(term, spelling) for term, spelling in text.items()}
 
 
-def _one_word(key: str, text: str) -> tuple[str, str]:
+def _one_word(option: str, text: str) -> tuple[str, str]:
     found = words(text)
     if len(found) != 1 or any(map(str.isdigit, text)):
-        raise UsageError(f"{key}: {text!r} cannot name a visual word; give one word, with no digits")
+        raise UsageError(f"{option}: {text!r} cannot name a visual word; give one word, with no digits")
     return found[0]

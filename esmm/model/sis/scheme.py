@@ -2,17 +2,16 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from esmm.documents import Floats, Item
-from esmm.model import storage
 from esmm.model.annotation import Annotator, Lexicon, strongest
 from esmm.model.arrays import Indices
 from esmm.model.sis.maps import Map
 from esmm.model.sis.naming import Naming
+from esmm.model.storage import key, stored_as
 
 IN_TEXT = 2.0
 """What a link gains when the text has the word: more than a picture can earn without it."""
@@ -22,14 +21,14 @@ _LEAST_RELATION = 0.02
 _MOST_LINKS = 48
 
 
-@dataclass(frozen=True)
+@stored_as("sis-keywords")
 class Keywords:
     """Describes a picture by the visual keywords of its regions, beside its descriptor."""
 
-    maps: Mapping[str, Map]
-    usual: Floats
+    maps: Mapping[str, Map] = key("maps")
+    usual: Floats = key("usual")
     """The mean picture's keywords, for one that came as a vector and has no regions."""
-    weight: float
+    weight: float = key("weight")
 
     def features(self, pictures: Sequence[Item]) -> Floats:
         keywords = np.tile(self.usual, (len(pictures), 1))
@@ -54,17 +53,17 @@ class Links:
     """The text's words that the pictures bear out, in either way. Its others find it inferentially."""
 
 
-@dataclass(frozen=True)
+@stored_as("sis-graph")
 class Graph:
     """All that a query of words needs. It is a fraction of the scheme's size."""
 
-    lexicon: Lexicon
-    naming: Naming
-    visual: NDArray[np.bool_]
+    lexicon: Lexicon = key("lexicon")
+    naming: Naming = key("naming")
+    visual: NDArray[np.bool_] = key("visual")
     """(words,) the others are abstract."""
-    neighbours: Indices
+    neighbours: Indices = key("neighbours")
     """(words, n)"""
-    correlations: Floats
+    correlations: Floats = key("correlations")
     """(words, n) the overall correlation with each neighbour; 0 where there is no path."""
 
     @property
@@ -99,34 +98,18 @@ class Graph:
             links.relational[relation_key(terms[word], terms[via])] = relational[word]
         return links
 
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return storage.flatten(self)
 
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        loaded: Self = storage.restore(arrays, [cls, Lexicon, Naming])
-        return loaded
-
-
-@dataclass(frozen=True)
+@stored_as("sis-sight")
 class Sight:
     """Tells which visual words a picture shows."""
 
-    keywords: Keywords
-    annotator: Annotator
-    visual: NDArray[np.bool_]
+    keywords: Keywords = key("keywords")
+    annotator: Annotator = key("annotator")
+    visual: NDArray[np.bool_] = key("visual")
 
     def memberships(self, pictures: Sequence[Item], *, unseen: bool = False) -> Floats:
-        """(pictures, words) from 0 to 1. With `unseen`, a picture's own text has no say."""
-        return self.annotator.telling(self.keywords.features(pictures), unseen=unseen) * self.visual
-
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return storage.flatten(self)
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        loaded: Self = storage.restore(arrays, [cls, Keywords, Map, Annotator])
-        return loaded
+        """(pictures, words) from 0 to 1. With `unseen`, a picture's own text is left out."""
+        return self.annotator.informative(self.keywords.features(pictures), unseen=unseen) * self.visual
 
 
 def relation_key(term: str, via: str) -> str:
