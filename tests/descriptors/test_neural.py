@@ -14,6 +14,7 @@ from PIL import Image, ImageDraw
 from benchmarks.retrieval import vector_of
 from esmm.descriptors import neural
 from esmm.descriptors.neural import DEFAULT_MODEL, NeuralImage, NeuralMesh, NeuralText
+from esmm.descriptors.neural.towers import mean_direction
 from esmm.errors import Error
 from tests.data import manifest, needs_data
 from tests.drawings import scene
@@ -33,13 +34,12 @@ def refused(descriptor, message):
     assert "\n" not in str(caught.value)
 
 
-def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
+def test_without_the_extra_the_error_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setattr(neural, "find_spec", lambda name: None)
-    with pytest.raises(Error, match=r"scripts/install neural"):
-        NeuralImage()
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "dinov2"}))
+    refused(NeuralImage(str(tmp_path)), "scripts/install neural")
 
 
-@needs_extra
 def test_making_the_descriptors_loads_nothing():
     program = (
         "import sys; from esmm.descriptors.neural import *;"
@@ -50,7 +50,6 @@ def test_making_the_descriptors_loads_nothing():
     assert {"torch", "transformers", "huggingface_hub", "trimesh"}.isdisjoint(loaded.split())
 
 
-@needs_extra
 def test_only_a_model_of_pictures_and_words_is_joint(tmp_path):
     with pytest.raises(Error, match="no readable config"):
         _ = NeuralImage(str(tmp_path)).joint
@@ -83,12 +82,14 @@ def furniture(folder):
 def test_processors_with_and_without_bfloat16_agree(monkeypatch):
     import torch
 
-    from esmm.descriptors.towers import PictureTower, TextTower
+    from esmm.descriptors.neural.with_torch import Pictures, Texts
 
     picture, found = Image.radial_gradient("L").convert("RGB"), []
     for capable in (False, True):
         monkeypatch.setattr(torch.cpu, "get_capabilities", {"avx512_bf16": capable}.copy)
-        found.append([PictureTower(DEFAULT_MODEL).embed(picture), TextTower(DEFAULT_MODEL).embed("a ring")])
+        texts = Texts(DEFAULT_MODEL)
+        rows = [*Pictures(DEFAULT_MODEL).embed([picture]), *texts.embed(texts.windows("a ring"))]
+        found.append([mean_direction([row]) for row in rows])
     assert np.linalg.norm(np.subtract(*found), axis=1).max() < NeuralImage.tolerance / 2
 
 

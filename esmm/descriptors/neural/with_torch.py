@@ -1,22 +1,20 @@
-"""Runs the picture half or the text half of a pretrained model. Importing this imports torch."""
+"""Runs any model that transformers knows, on a GPU if there is one. It needs the neural extra."""
 
 import contextlib
-import functools
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 import transformers
 from PIL.Image import Image
-from torch.nn.functional import normalize
 
-from esmm.descriptors.hub import first_line, model_folder
+from esmm.descriptors.neural.hub import first_line, model_folder
+from esmm.descriptors.neural.towers import PictureTower, TextTower, siglip_view_side
 from esmm.documents import Floats
 from esmm.errors import Error
 
-MAX_WINDOWS = 8
-"""A text longer than the model takes is the mean of this many of its first windows."""
-MAX_CHARACTERS = 20_000
+GPU_BATCH = 64
 
 
 class Tower:
@@ -34,8 +32,10 @@ class Tower:
         self.joint = hasattr(self.model, other_half)
         if self.joint:  # weights are mapped from the file, so those of the other half are never read
             delattr(self.model, other_half)
-        self.device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        found = torch.accelerator.current_accelerator(check_available=True)
+        self.device = torch.device(os.environ.get("ESMM_DEVICE") or found or "cpu")
         self.model.to(self.device)
+        self.batch = 1 if self.device.type == "cpu" else GPU_BATCH  # a processor gains nothing from batches
         # Three times as quick where the processor has the instructions, and many times slower where not.
         self._halved = self.device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
         for layer in self.model.modules() if self._halved else ():
@@ -47,43 +47,46 @@ class Tower:
         with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=self._halved):
             yield
 
+    def batches(self, things: Sequence[Any]) -> Iterator[list[Any]]:
+        return (list(things[start : start + self.batch]) for start in range(0, len(things), self.batch))
+
     def load(self, kind: Any, **options: Any) -> Any:
         return kind.from_pretrained(self.folder, local_files_only=True, trust_remote_code=False, **options)
 
 
-class PictureTower(Tower):
+class Pictures(Tower, PictureTower):
     def __init__(self, name: str) -> None:
         super().__init__(name, "text_model")
         if not self.joint and self.model.main_input_name != "pixel_values":
             raise Error(f"the model {name} does not take pictures")
         self.processor = self.load(transformers.AutoImageProcessor, backend="pil")
         self.view_side = 224
-        """Of renders. SigLIP knows them as well from half the patches, in half the time."""
-        self._view_options: dict[str, bool] = {}
-        if self.model.config.model_type == "siglip":
+        self._siglip = self.model.config.model_type == "siglip"
+        if self._siglip:
             vision = self.model.config.vision_config
-            self.view_side = round(vision.image_size / vision.patch_size * 0.7) * vision.patch_size
-            self._view_options = {"interpolate_pos_encoding": True}
+            self.view_side = siglip_view_side(vision.image_size, vision.patch_size)
 
-    def embed(self, picture: Image) -> Floats:
-        return self._run(self.processor(images=[picture], return_tensors="pt"))
+    def embed(self, pictures: Sequence[Image]) -> Iterator[Floats]:
+        for batch in self.batches(pictures):
+            yield from self._run(self.processor(images=batch, return_tensors="pt"))
 
-    def embed_views(self, views: Sequence[Image]) -> Floats:
-        """The mean direction of pictures that are `view_side` pixels square."""
-        as_they_are = {"do_resize": False} if self._view_options else {}
-        return self._run(
-            self.processor(images=views, return_tensors="pt", **as_they_are), **self._view_options
-        )
+    def embed_views(self, views: Sequence[Image]) -> Iterator[Floats]:
+        if not self._siglip:
+            yield from self.embed(views)
+            return
+        for batch in self.batches(views):
+            inputs = self.processor(images=batch, return_tensors="pt", do_resize=False)
+            yield from self._run(inputs, interpolate_pos_encoding=True)
 
     def _run(self, inputs: Any, **options: bool) -> Floats:
         forward = self.model.get_image_features if self.joint else self.model
         with self.running():
             output = forward(**inputs.to(self.device), **options)
         pooled = output.get("pooler_output") if self.pools else None
-        return _mean_direction(output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1))
+        return _floats(output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1))
 
 
-class TextTower(Tower):
+class Texts(Tower, TextTower):
     def __init__(self, name: str) -> None:
         super().__init__(name, "vision_model")
         if self.model.main_input_name != "input_ids":
@@ -91,47 +94,44 @@ class TextTower(Tower):
         self.tokenizer = self.load(transformers.AutoTokenizer)
         positions = self.model.config.get_text_config().max_position_embeddings
         self.length = min(positions, self.tokenizer.model_max_length)
+        self.window = self.length - self.tokenizer.num_special_tokens_to_add()
 
-    def embed(self, text: str) -> Floats:
+    def tokens(self, text: str) -> list[int]:
         # Joint models learned from lower-case captions, padded to the full length.
-        inputs = self.tokenizer(
-            self._windows(text.lower() if self.joint else text),
-            padding="max_length" if self.joint else "longest",
-            truncation=True,
-            max_length=self.length,
-            return_tensors="pt",
-        ).to(self.device)
-        with self.running():
-            if self.joint:
-                rows = self.model.get_text_features(input_ids=inputs.input_ids).pooler_output
-            else:
-                rows = (self.model(**inputs).last_hidden_state * inputs.attention_mask[..., None]).sum(dim=1)
-        return _mean_direction(rows)
+        text = text.lower() if self.joint else text
+        return list(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
-    def _windows(self, text: str) -> list[str]:
-        text = " ".join(text[:MAX_CHARACTERS].encode(errors="replace").decode().split())
-        room = self.length - self.tokenizer.num_special_tokens_to_add()
-        tokens = self.tokenizer.encode(text, add_special_tokens=False, verbose=False)[: room * MAX_WINDOWS]
-        if len(tokens) <= room:
-            return [text]
-        windows = torch.tensor(tokens).tensor_split(-(-len(tokens) // room))
-        return [self.tokenizer.decode(window) for window in windows]
+    def embed(self, windows: Sequence[list[int]]) -> Iterator[Floats]:
+        for batch in self.batches(windows):
+            inputs = self.tokenizer(
+                [self.tokenizer.decode(window) for window in batch],
+                padding="max_length" if self.joint else "longest",
+                truncation=True,
+                max_length=self.length,
+                return_tensors="pt",
+            ).to(self.device)
+            with self.running():
+                if self.joint:
+                    rows = self.model.get_text_features(input_ids=inputs.input_ids).pooler_output
+                else:
+                    rows = (self.model(**inputs).last_hidden_state * inputs.attention_mask[..., None]).sum(
+                        dim=1
+                    )
+            yield from _floats(rows)
 
 
-@functools.cache
-def picture_tower(name: str) -> PictureTower:
+def load_picture_tower(name: str) -> Pictures:
     with _loading(name):
-        return PictureTower(name)
+        return Pictures(name)
 
 
-@functools.cache
-def text_tower(name: str) -> TextTower:
+def load_text_tower(name: str) -> Texts:
     with _loading(name):
-        return TextTower(name)
+        return Texts(name)
 
 
-def _mean_direction(rows: torch.Tensor) -> Floats:
-    return normalize(normalize(rows.float()).mean(dim=0), dim=0).cpu().numpy()
+def _floats(rows: torch.Tensor) -> Floats:
+    return rows.float().cpu().numpy()
 
 
 @contextlib.contextmanager
