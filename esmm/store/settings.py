@@ -21,6 +21,8 @@ class Settings:
     method: str = key("method", default="default")
     options: dict[str, str] = key("options", factory=dict)
     sis: bool = key("sis", default=False)
+    location: bool = key("location", default=False)
+    """Keep where a photo was taken."""
     learn_from: str | None = key("learn_from", default=None)
     shards: int | None = key("shards", default=None)
     replicas: int | None = key("replicas", default=None)
