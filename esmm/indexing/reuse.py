@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from esmm.descriptors.toolkit import Toolkit
 from esmm.documents import Document, Item, is_url
-from esmm.store.records import stored_path
+from esmm.records import stored_path
 
 
 @dataclass(frozen=True)

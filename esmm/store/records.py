@@ -1,49 +1,73 @@
-"""A document as Elasticsearch stores it, less all that depends on a model.
+"""Where a document's record lies in its Elasticsearch document, beside the fields that come from a model.
 
-The record holds the whole document, so a refit or an export needs no media file. Its `card` is what a hit
-shows. The card is a doc value, so a search reads it without unpacking and parsing the descriptors.
+The `summary` is what a hit shows. It is a doc value, so a search reads it without unpacking the vectors.
 """
 
-import binascii
+from itertools import groupby
 from typing import Any
 
 import orjson
+import pybase64
 import xxhash
 
-from esmm.documents import Document, Item, is_url, without_login
-from esmm.packing import pack, unpack
+from esmm import records
+from esmm.documents import Document, Item, is_url
+from esmm.records import stored_path
+
+SUMMARY = "esmm.summary"
 
 
 def to_record(document: Document) -> dict[str, Any]:
+    own = records.encode(document)
+    own |= {"id": document.id, "summary": _summary(document), "fingerprint": fingerprint(document)}
     shown = [[item.modality, stored_path(item), item.start] for item in document.items if not item.implied]
-    own = {
-        "id": document.id,
-        "card": binascii.b2a_base64(orjson.dumps([shown, document.meta]), newline=False).decode(),
-        "fingerprint": fingerprint(document),
-        "source": document.source,
-        "origin": document.origin,
-    }
-    record: dict[str, Any] = {"esmm": own, "items": [_item_record(item) for item in document.items]}
-    if document.loose:
-        record["esmm"]["loose"] = True
-    if document.thumbnail:
-        record["thumbnail"] = document.thumbnail
-    return record
+    own["card"] = pybase64.b64encode_as_string(orjson.dumps([shown, document.meta]))
+    return {name: own.pop(name) for name in ("items", "thumbnail") if name in own} | {"esmm": own}
 
 
 def from_record(record: dict[str, Any]) -> Document:
     own = record["esmm"]
-    document = Document(own["id"], meta=read_summary(own["card"])[1], items=map(_item, record["items"]))
-    document.source, document.origin = own["source"], own["origin"]
-    document.loose = own.get("loose", False)
-    document.thumbnail = record.get("thumbnail")
+    document = records.decode(
+        own["id"], own | {"items": record["items"], "thumbnail": record.get("thumbnail")}
+    )
+    document.meta = _unpacked(own.get("summary") or own["card"])[1]  # Format 1 called it the card.
+    document.meta = records.stored_meta(document)
     return document
 
 
-def read_summary(summary: str) -> tuple[list[list[Any]], dict[str, Any]]:
-    """The modality, path and start of each item, and the metadata."""
-    items, meta = orjson.loads(binascii.a2b_base64(summary))
+def summary_of(hit: dict[str, Any], *, parts: bool = False) -> tuple[list[Item], dict[str, Any]]:
+    """The listed items and the metadata of a hit that has the doc value `SUMMARY`.
+
+    A video or a PDF is one item, unless `parts` asks for each of its frames, pages and so on.
+    """
+    files, meta = _unpacked(hit["fields"][SUMMARY][0])
+    items = []
+    for path, container, positions in files:
+        if container and not parts:
+            items.append(Item(container, path))
+        else:
+            items += [
+                Item(name, path, start=at, page=page, container=container) for name, at, page in positions
+            ]
     return items, meta
+
+
+def read_summary(summary: str) -> tuple[list[list[Any]], dict[str, Any]]:
+    items, meta = _unpacked(summary)
+    return items, meta
+
+
+def _summary(document: Document) -> str:
+    listed = (item for item in document.items if not item.implied)
+    files = [
+        (*file, [(item.modality, item.start, item.page) for item in items])
+        for file, items in groupby(listed, lambda item: (stored_path(item), item.container))
+    ]
+    return pybase64.b64encode_as_string(orjson.dumps([files, document.meta]))
+
+
+def _unpacked(summary: str) -> Any:
+    return orjson.loads(pybase64.b64decode(summary))
 
 
 def fingerprint(document: Document) -> str:
@@ -67,39 +91,3 @@ def fingerprint(document: Document) -> str:
         else:
             digest.update(orjson.dumps(item.text))
     return digest.hexdigest()
-
-
-def stored_path(item: Item) -> str | None:
-    return item.path and without_login(item.path)
-
-
-def _item_record(item: Item) -> dict[str, Any]:
-    assert item.vector is not None
-    record: dict[str, Any] = {"modality": item.modality, "vector": pack(item.vector)}
-    if item.descriptor or item.path or item.text:
-        details = (
-            stored_path(item),
-            item.text,
-            item.start,
-            item.descriptor,
-            item.stamp,
-            item.implied or None,
-            item.page,
-            item.container,
-        )
-        record |= {name: value for name, value in zip(_DETAILS, details, strict=True) if value is not None}
-    if item.regions is not None:
-        record["regions"] = pack(item.regions)
-    return record
-
-
-_DETAILS = ("path", "text", "start", "descriptor", "stamp", "implied", "page", "container")
-
-
-def _item(record: dict[str, Any]) -> Item:
-    return Item(
-        record["modality"],
-        vector=unpack(record["vector"]),
-        regions=unpack(record["regions"]) if "regions" in record else None,
-        **{name: record[name] for name in _DETAILS if name in record},
-    )
