@@ -23,12 +23,16 @@ ROTATION = (SIGNS[:, None] * HADAMARD / np.sqrt(len(HADAMARD))).astype(np.float3
 
 
 class Graph:
-    """A value is known by its name. The graph takes "input", and gives what its last operator gives."""
+    """A value is known by its name. The graph gives what its last operator gives."""
 
-    def __init__(self, input_shape: list[int | None]) -> None:
-        self._input = helper.make_tensor_value_info("input", onnx.TensorProto.FLOAT, input_shape)
+    def __init__(self) -> None:
+        self._inputs: list[onnx.ValueInfoProto] = []
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
+
+    def input(self, *shape: int | None) -> str:
+        self._inputs.append(helper.make_tensor_value_info("input", onnx.TensorProto.FLOAT, shape))
+        return "input"
 
     def op(self, kind: str, *inputs: str | ArrayLike, **attributes: Any) -> str:
         """Adds an operator, whose inputs are names or constants, and returns the name of its result."""
@@ -68,8 +72,8 @@ class Graph:
 
     def save(self, path: Path) -> None:
         """Writes the graph, and its weights beside it, through to the disk."""
-        output = helper.make_tensor_value_info(self._nodes[-1].output[0], onnx.TensorProto.FLOAT, None)
-        graph = helper.make_graph(self._nodes, "esmm", [self._input], [output], self._constants)
+        result = helper.make_tensor_value_info(self._nodes[-1].output[0], onnx.TensorProto.FLOAT, None)
+        graph = helper.make_graph(self._nodes, "esmm", self._inputs, [result], self._constants)
         opsets = [helper.make_opsetid("", 21), helper.make_opsetid(RUNTIME, 1)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
         weights = path.with_suffix(".weights")

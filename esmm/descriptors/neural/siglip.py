@@ -34,18 +34,20 @@ class Weights:
         return self[f"{layer}.weight"], self[f"{layer}.bias"]
 
 
-def build(path: Path, tower: str) -> Graph:
+def build(graph: Graph, path: Path, tower: str) -> Graph:
+    """Adds the tower, "pictures" or "texts", to an empty graph."""
     with safe_open(path, "numpy") as file:
         if tower == "pictures":
-            return _pictures(Weights(file, "vision_model"))
-        return _texts(Weights(file, "text_model"))
+            _pictures(graph, Weights(file, "vision_model"))
+        else:
+            _texts(graph, Weights(file, "text_model"))
+    return graph
 
 
-def _pictures(weights: Weights) -> Graph:
+def _pictures(graph: Graph, weights: Weights) -> None:
     """From pixels (1, 3, side, side) between -1 and 1. The side is any multiple of the patch's."""
-    graph = Graph([1, 3, None, None])
     kernel, bias = weights.pair("embeddings.patch_embedding")
-    patches = graph.op("Conv", "input", kernel, bias, strides=kernel.shape[2:])
+    patches = graph.op("Conv", graph.input(1, 3, None, None), kernel, bias, strides=kernel.shape[2:])
     positions = weights["embeddings.position_embedding.weight"]
     side = round(len(positions) ** 0.5)
     grid = graph.op(
@@ -56,20 +58,17 @@ def _pictures(weights: Weights) -> Graph:
     for layer in _layers(weights):
         x = _layer(graph, layer, x)
     _pool(graph, weights / "head", _normalised(graph, weights, "post_layernorm", x))
-    return graph
 
 
-def _texts(weights: Weights) -> Graph:
+def _texts(graph: Graph, weights: Weights) -> None:
     """From the rows of a text's tokens (1, tokens, width), padded to the full length."""
     positions = weights["embeddings.position_embedding.weight"]
-    graph = Graph([1, *positions.shape])
-    x = graph.op("Add", "input", positions)
+    x = graph.op("Add", graph.input(1, *positions.shape), positions)
     *layers, last = _layers(weights)
     for layer in layers:
         x = _layer(graph, layer, x)
     x = _layer(graph, last, x, only_last_token=True)  # the vector is read from that token alone
     graph.dense(_normalised(graph, weights, "final_layer_norm", x), *weights.pair("head"))
-    return graph
 
 
 def _layers(weights: Weights) -> list[Weights]:

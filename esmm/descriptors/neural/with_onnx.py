@@ -31,8 +31,8 @@ TOKENS = 64
 class Pictures(PictureTower):
     view_side = siglip_view_side(SIDE, PATCH)
 
-    def __init__(self, folder: Path) -> None:
-        self._session = _session(folder / "model.safetensors", "pictures")
+    def __init__(self, graph: Path) -> None:
+        self._session = _session(graph)
 
     def embed(self, pictures: Sequence[Image]) -> Iterator[Floats]:
         return self.embed_views([picture.resize((SIDE, SIDE), Resampling.BILINEAR) for picture in pictures])
@@ -46,8 +46,8 @@ class Pictures(PictureTower):
 class Texts(TextTower):
     window = TOKENS - 1
 
-    def __init__(self, folder: Path) -> None:
-        self._session = _session(folder / "model.safetensors", "texts")
+    def __init__(self, graph: Path, folder: Path) -> None:
+        self._session = _session(graph)
         self._tokenizer = SentencePieceProcessor(str(folder / "tokenizer.model"))
         # The table of tokens is half of the file, and a text reads only its own few rows.
         self._weights: Any = safe_open(folder / "model.safetensors", "numpy")
@@ -66,12 +66,13 @@ class Texts(TextTower):
 
 def load_picture_tower(name: str) -> Pictures:
     with _loading(name):
-        return Pictures(model_folder(name))
+        return Pictures(_cached_graph(model_folder(name), "pictures"))
 
 
 def load_text_tower(name: str) -> Texts:
     with _loading(name):
-        return Texts(model_folder(name))
+        folder = model_folder(name)
+        return Texts(_cached_graph(folder, "texts"), folder)
 
 
 def threads() -> int:
@@ -83,7 +84,7 @@ def threads() -> int:
     return int(cpu_count(only_physical_cores=True))
 
 
-def _session(weights: Path, tower: str) -> Any:
+def _session(graph: Path) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or importing it starts reporting to its maker
     import onnxruntime
 
@@ -91,11 +92,12 @@ def _session(weights: Path, tower: str) -> Any:
     options.intra_op_num_threads = threads()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads sleep between runs
     options.log_severity_level = 4  # errors come as exceptions
-    return onnxruntime.InferenceSession(_graph_file(weights, tower), options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
-def _graph_file(weights: Path, tower: str) -> Path:
+def _cached_graph(model: Path, tower: str) -> Path:
     """The tower in the cache. The first process to need it builds it, and the others wait."""
+    weights = model / "model.safetensors"
     status = weights.stat()
     key = xxh3_64_hexdigest(ascii((weights.resolve(), status.st_size, status.st_mtime_ns)).encode())
     folder = cache_folder() / "pretrained" / f"{tower}-{GRAPH_VERSION}-{key}"
@@ -105,11 +107,12 @@ def _graph_file(weights: Path, tower: str) -> Path:
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
                 from esmm.descriptors.neural import siglip
+                from esmm.descriptors.neural.graph import Graph
 
                 partial = folder.with_suffix(".partial")
                 shutil.rmtree(partial, ignore_errors=True)  # left by a process that was killed
                 partial.mkdir()
-                siglip.build(weights, tower).save(partial / "graph.onnx")
+                siglip.build(Graph(), weights, tower).save(partial / "graph.onnx")
                 partial.rename(folder)
     return folder / "graph.onnx"
 
