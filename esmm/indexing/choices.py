@@ -8,7 +8,7 @@ from esmm.descriptors.toolkit import PRESETS, Toolkit
 from esmm.errors import UsageError
 from esmm.indexing.reuse import Standard
 from esmm.model.model import check_options
-from esmm.model.sis.naming import Naming
+from esmm.store import sis
 from esmm.store.generations import Generation, pinned
 from esmm.store.settings import Kinds, Settings
 
@@ -26,10 +26,8 @@ def choose(current: Generation | None, changes: Mapping[str, Any]) -> tuple[Sett
         options=options if settings.method != former.method else former.options | options,
         learn_from=settings.learn_from or None,
     )
-    own = {key: value for key, value in settings.options.items() if not key.startswith("sis.")}
-    check_options(settings.method, own)
-    if Naming.parse(options) != Naming() and not settings.sis:
-        raise UsageError("the sis options need `--with sis`")
+    check_options(settings.method, sis.other_options(settings))
+    sis.check_options(settings, options)
     if (settings.shards is not None and settings.shards < 1) or (settings.replicas or 0) < 0:
         raise UsageError("shards must be 1 or more, and replicas 0 or more")
     Toolkit(settings.preset, chosen).check()

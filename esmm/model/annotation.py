@@ -1,12 +1,12 @@
 """Which words suit an item, learned from the items that have words. It needs NumPy alone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from esmm.documents import Floats
+from esmm.documents import Floats, Item
 from esmm.model.arrays import homogeneous, nearness_matrix, squares
 from esmm.model.storage import key, stored_as
 
@@ -112,3 +112,13 @@ def strongest(scores: Floats, count: int) -> list[list[int]]:
     columns = np.argsort(-scores, axis=1, kind="stable")[:, :count]
     found = np.count_nonzero(scores > 0, axis=1).tolist()
     return [row[:length] for row, length in zip(columns.tolist(), found, strict=True)]
+
+
+def raise_to_best(
+    scores: Floats, items: Sequence[Sequence[Item]], judge: Callable[[list[Item]], Floats]
+) -> None:
+    """Raise each row of `scores` to the highest that `judge` gives to any of that row's items."""
+    rows = [row for row, own in enumerate(items) for _ in own]
+    if rows:
+        for row, judged in zip(rows, judge([item for own in items for item in own]), strict=True):
+            np.maximum(scores[row], judged, out=scores[row])

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 from scipy.optimize import isotonic_regression
 
-from esmm.documents import Floats
+from esmm.documents import Document, Floats, Item
 from esmm.model.annotation import KNOTS, Annotator, Lexicon, kernel
 from esmm.model.arrays import nearness_matrix, squares
 
@@ -19,6 +19,20 @@ NARROWNESS = 2.0
 """The kernel between two examples at the mean squared distance is exp(-NARROWNESS)."""
 RIDGE = 0.25
 _CALIBRATION_SCORES = 400_000
+
+
+def choose_examples(
+    texts: Mapping[Document, Collection[str]], modality: str, most: int, favoured: Collection[Document] = ()
+) -> list[tuple[Document, Item]]:
+    """Items that have words beside them. Every document gives one before any gives two; implied ones wait."""
+    pairs, turns = [], []
+    for document, text in texts.items():
+        if text:
+            for turn, item in enumerate(item for item in document.items if item.modality == modality):
+                pairs.append((document, item))
+                turns.append(-1 if document in favoured else turn + 3 * item.implied)
+    chosen = np.argsort(turns + np.random.default_rng(0).random(len(turns)))[:most]
+    return [pairs[at] for at in np.sort(chosen)]
 
 
 def choose_words(texts: Iterable[Mapping[str, str]], wanted: Collection[str] = ()) -> Lexicon:

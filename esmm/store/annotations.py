@@ -1,13 +1,13 @@
 """The words that are guessed for documents without text, so that `auto` can find them by words."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from esmm.documents import Document, Floats, Item
-from esmm.model.annotation import Annotator, Annotators, strongest
+from esmm.model.annotation import Annotator, Annotators, raise_to_best, strongest
 from esmm.store.generations import Generation
 
 PART = "annotators"
@@ -36,16 +36,6 @@ def guessed_words(generation: Generation, documents: Sequence[Document]) -> list
     for row, scores, best in zip(silent, confidences, strongest(confidences, _MOST_GUESSES), strict=True):
         guesses[row] = {terms[word]: round(math.sqrt(scores[word]), 4) for word in best}
     return guesses
-
-
-def raise_to_best(
-    scores: Floats, items: Sequence[Sequence[Item]], judge: Callable[[list[Item]], Floats]
-) -> None:
-    """Raise each row of `scores` to the highest that `judge` gives to any of that row's items."""
-    rows = [row for row, own in enumerate(items) for _ in own]
-    if rows:
-        for row, judged in zip(rows, judge([item for own in items for item in own]), strict=True):
-            np.maximum(scores[row], judged, out=scores[row])
 
 
 def _guess(annotator: Annotator, items: list[Item]) -> Floats:

@@ -16,6 +16,7 @@ from esmm.model.model import Model
 from esmm.store.annotations import guessed_words
 from esmm.store.generations import Generation
 from esmm.store.records import to_record
+from esmm.store.sis import sis_fields
 
 
 def encode(generation: Generation, documents: Sequence[Document]) -> list[dict[str, Any]]:
@@ -60,11 +61,8 @@ def encode(generation: Generation, documents: Sequence[Document]) -> list[dict[s
     for record, guessed in zip(records, guessed_words(generation, documents), strict=True):
         if guessed:
             record["esmm"]["guessed"] = guessed
-    if generation.settings.sis:
-        from esmm.store.sis import sis_fields
-
-        for record, fields in zip(records, sis_fields(generation, documents), strict=True):
-            record["esmm"] |= fields
+    for record, fields in zip(records, sis_fields(generation, documents), strict=True):
+        record["esmm"] |= fields
     return records
 
 

@@ -1,31 +1,61 @@
-"""The fields of a stored document that `--mode sis` searches."""
+"""Synergistic indexing, as the rest of esmm sees it. Each function does nothing in a collection made without it.
 
-from collections.abc import Sequence
+The arithmetic is in model/sis/, and the queries are in search/sis.py.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from esmm.documents import Document
+from esmm.errors import UsageError
+from esmm.model.annotation import raise_to_best
+from esmm.model.sis.naming import PREFIX, Naming
 from esmm.model.sis.scheme import Graph, Sight
-from esmm.store.annotations import raise_to_best
-from esmm.store.encoding import terms_of
+from esmm.model.storage import Arrays, to_arrays
 from esmm.store.generations import Generation
+from esmm.store.settings import Kind, Settings
 
-GRAPH, SIGHT = "sis-graph", "sis-sight"
+_GRAPH, _SIGHT = "sis-graph", "sis-sight"
+
+
+def other_options(settings: Settings) -> dict[str, str]:
+    """Those that belong to the method."""
+    return {option: value for option, value in settings.options.items() if not option.startswith(PREFIX)}
+
+
+def check_options(settings: Settings, given: Mapping[str, str]) -> None:
+    if Naming.parse(given) != Naming() and not settings.sis:
+        raise UsageError("the sis options need `--with sis`")
+
+
+def fit_parts(
+    settings: Settings, kinds: Mapping[str, Kind], sample: Sequence[Document], everything: Iterable[Document]
+) -> dict[str, Arrays]:
+    """The parts of a generation. `everything` is read only if the user has named some pictures."""
+    if not settings.sis or "image" not in kinds:
+        return {}
+    from esmm.model.sis.fitting import fit  # It imports scipy.
+
+    naming = Naming.parse(settings.options)
+    fitted = fit(sample, everything, naming, standardise=kinds["image"].scaling == "standard")
+    return {_GRAPH: to_arrays(fitted[0]), _SIGHT: to_arrays(fitted[1])} if fitted else {}
 
 
 def graph_of(generation: Generation) -> Graph | None:
-    """None where no picture had words when the model was fitted."""
-    has_graph = GRAPH in generation.header.chunks and not generation.is_outdated
-    return generation.part(GRAPH, Graph) if has_graph else None
+    """None also where no picture had words when the model was fitted."""
+    has_graph = _GRAPH in generation.header.chunks and not generation.is_outdated
+    return generation.part(_GRAPH, Graph) if has_graph else None
 
 
 def sight_of(generation: Generation) -> Sight:
-    return generation.part(SIGHT, Sight)
+    return generation.part(_SIGHT, Sight)
 
 
 def sis_fields(generation: Generation, documents: Sequence[Document]) -> list[dict[str, Any]]:
+    """What each document's record gains under `esmm`. mappings/sis.json defines these fields."""
     graph = graph_of(generation)
     if graph is None:
         return [{} for _ in documents]
@@ -35,7 +65,7 @@ def sis_fields(generation: Generation, documents: Sequence[Document]) -> list[di
     raise_to_best(shown, pictures, partial(sight_of(generation).memberships, unseen=True))
     fields = []
     for document, memberships in zip(documents, shown, strict=True):
-        named = naming.shown_by(document.id)
-        memberships[[numbers[term] for term in named if graph.is_visual(term)]] = 1
-        fields.append(vars(graph.links(memberships, [*map(naming.term, terms_of(document)), *named])))
+        memberships[[numbers[term] for term in naming.shown_by(document.id) if graph.is_visual(term)]] = 1
+        links = graph.links(memberships, naming.text(document))
+        fields.append({"direct": links.direct, "relational": links.relational, "confirmed": links.confirmed})
     return fields

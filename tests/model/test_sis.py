@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esmm.descriptors.regions import AREA, COLOUR, SHAPE
+from esmm.documents import Document
 from esmm.errors import UsageError
-from esmm.model.sis.fitting import is_visible
-from esmm.model.sis.graph import alpha_graph, overall
+from esmm.model.sis.fitting import alpha_graph, is_visible, overall
 from esmm.model.sis.maps import Map
 from esmm.model.sis.naming import Naming
 
@@ -60,7 +60,7 @@ def test_a_word_is_visible_only_with_evidence():
 def test_names_are_read_as_terms():
     options = {"sis.name.Poppies": "a, b", "sis.rename.cars": "Autos", "sis.abstract": "holidays,work"}
     naming = Naming.parse(options | {"sis.name.gone": "", "k": "6"})
-    assert naming.text("a", [("car", "car"), ("sky", "sky")]) == {
+    assert naming.text(Document("a", text="car sky")) == {
         "auto": "autos",
         "sky": "sky",
         "poppi": "poppies",

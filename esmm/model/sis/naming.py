@@ -1,13 +1,14 @@
 """A user's own names for visual words, given as `--option sis.KEY=VALUE`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Self
 
 from esmm.descriptors.words import words
+from esmm.documents import Document
 from esmm.errors import UsageError
 from esmm.model.storage import key, stored_as
 
-_PREFIX = "sis."
+PREFIX = "sis."
 
 
 @stored_as("sis-naming")
@@ -26,9 +27,9 @@ class Naming:
         """An empty value withdraws the option."""
         naming = cls()
         for option, value in options.items():
-            if not option.startswith(_PREFIX):
+            if not option.startswith(PREFIX):
                 continue
-            verb, _, word = option.removeprefix(_PREFIX).partition(".")
+            verb, _, word = option.removeprefix(PREFIX).partition(".")
             if (verb, bool(word)) not in (("name", True), ("rename", True), ("abstract", False)):
                 raise UsageError(
                     f"there is no option {option!r}; choose from sis.name.WORD=ID,ID, sis.rename.WORD=WORD "
@@ -57,9 +58,11 @@ class Naming:
     def shown_by(self, id: str) -> list[str]:
         return [self.term(term) for term in self.examples.get(id, ())]
 
-    def text(self, id: str, found: Iterable[tuple[str, str]]) -> dict[str, str]:
+    def text(self, document: Document) -> dict[str, str]:
         """A document's terms and their spellings, as the user would have them."""
-        text = {self.term(term): spelling for term, spelling in found} | dict.fromkeys(self.shown_by(id), "")
+        found = (pair for item in document.items if item.text for pair in words(item.text))
+        text = {self.term(term): spelling for term, spelling in found}
+        text |= dict.fromkeys(self.shown_by(document.id), "")
         return {term: self.spellings.get(term, spelling) for term, spelling in text.items()}
 
 
