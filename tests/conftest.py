@@ -15,6 +15,9 @@ from esmm.cli import cli
 from esmm.node import LocalNode
 from esmm.store.connection import connect
 
+# No test downloads a model unless it asks for one.
+os.environ["ESMM_PRESET"] = "classic"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
