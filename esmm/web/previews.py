@@ -8,9 +8,9 @@ from typing import Literal
 
 from PIL import Image
 
+from esmm.describing.tasks import Outcome, Result, Task
 from esmm.descriptors.toolkit import Toolkit, blamed_on
 from esmm.errors import InputError
-from esmm.indexing.tasks import Outcome, Result, Task
 
 Size = Literal["small", "large"]
 

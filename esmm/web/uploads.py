@@ -13,10 +13,10 @@ from anyio.to_thread import run_sync
 from cachetools import LRUCache
 from starlette.datastructures import UploadFile
 
+from esmm.describing.tasks import Task
 from esmm.descriptors import registry
 from esmm.documents import Item
 from esmm.errors import InputError, NotFoundError
-from esmm.indexing.tasks import Task
 from esmm.store.generations import Generation
 from esmm.web.workers import Workers
 
@@ -64,7 +64,7 @@ class Uploads:
     async def words(self, text: str, generation: Generation) -> list[Item]:
         """A pretrained model runs in a worker. Plain words are left to the search, which takes less time."""
         kind, task = generation.kinds.get("text"), Task("text", None, text)
-        if (kind and kind.descriptor is None) or not generation.toolkit.descriptor("text").threaded:
+        if (kind and kind.descriptor is None) or not generation.toolkit.descriptor("text").loads_model:
             return [task.item]
         return (await self._workers.for_query(task).run(task, generation.toolkit)).items
 

@@ -14,7 +14,7 @@ from esmm.search.query import Filter, Query, Ranking
 from esmm.store import reading
 from esmm.store.connection import Refusal
 from esmm.store.generations import Generation
-from esmm.store.records import read_summary
+from esmm.store.records import SUMMARY, summary_of
 
 _PATIENCE = 10.0
 _MOST_WORDS = 1000
@@ -84,7 +84,7 @@ class View:
 
     def stored(self, ids: Sequence[str]) -> dict[str, Stored]:
         """Those of the documents that are there."""
-        body = {"size": len(ids), "_source": ["text", "thumbnail"], "docvalue_fields": ["esmm.card"]}
+        body = {"size": len(ids), "_source": ["text", "thumbnail"], "docvalue_fields": [SUMMARY]}
         hits = self.read(body, {"ids": {"values": list(ids)}})["hits"]["hits"] if ids else []
         return {hit["_id"]: _stored(hit) for hit in hits}
 
@@ -132,12 +132,12 @@ class View:
 
 
 def _stored(hit: dict[str, Any]) -> Stored:
-    items, meta = read_summary(hit["fields"]["esmm.card"][0])
+    items, meta = summary_of(hit, parts=True)
     source = hit.get("_source", {})
     thumbnail = source.get("thumbnail", "")
     return Stored(
         hit["_id"],
-        [Item(modality, path, start=start) for modality, path, start in items],
+        items,
         meta,
         source.get("text", ""),
         thumbnail if thumbnail.startswith("data:image/") else None,

@@ -12,10 +12,10 @@ from pathlib import Path
 import anyio
 from anyio.to_thread import run_sync
 
+from esmm.describing.pool import Pool, cores
+from esmm.describing.tasks import Result, Task
 from esmm.descriptors.toolkit import Toolkit
 from esmm.errors import Error, InputError
-from esmm.indexing.pool import Pool, cores
-from esmm.indexing.tasks import Result, Task
 from esmm.store.generations import Generation, pinned
 from esmm.web.policy import Rejection
 
