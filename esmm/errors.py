@@ -1,8 +1,17 @@
 """The errors that esmm raises on purpose. Each message is one line that says what to do."""
 
+import re
+
+_CLUSTER_ADDRESS = re.compile(r" at (?:https?://[^\s,]+:\d+(?:/[^\s,:;]*)?,?)+")
+
 
 class Error(Exception):
     """The root of esmm's errors."""
+
+    @property
+    def public(self) -> str:
+        """The message without the cluster's address, for those who are not its operators."""
+        return _CLUSTER_ADDRESS.sub("", str(self))
 
 
 class UsageError(Error, ValueError):

@@ -1,5 +1,6 @@
 """Python values as JSON has them."""
 
+import unicodedata
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -22,3 +23,8 @@ def _simpler(value: Any) -> Any:
     if hasattr(value, "isoformat"):
         return value.isoformat()
     return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def spellings(name: str) -> list[str]:
+    """A name as it was given, and then in Unicode's other normal forms. macOS writes é as e and an accent."""
+    return list(dict.fromkeys([name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)]))

@@ -4,13 +4,14 @@ from itertools import combinations
 from typing import Any
 
 from esmm.store import metadata, reading
-from esmm.store.generations import FORMAT, Generation
+from esmm.store.generations import Generation
 from esmm.store.growth import refit_reason
 from esmm.store.sis import graph_of
 
 
 def status_of(generation: Generation) -> dict[str, Any]:
-    namespace, model, settings = generation.namespace, generation.model, generation.settings
+    namespace, settings = generation.namespace, generation.settings
+    model = None if generation.is_outdated else generation.model
     index = namespace.of("search", generation.id)
     counts = reading.counts(namespace.cluster, index)
     return {
@@ -26,8 +27,8 @@ def status_of(generation: Generation) -> dict[str, Any]:
         "options": settings.options,
         "learn_from": settings.learn_from,
         "sis": settings.sis,
-        "visual_words": graph.visual_words if (graph := graph_of(generation)) else [],
-        "dimensions": model.dimensions,
+        "visual_words": graph.visual_words if model and (graph := graph_of(generation)) else [],
+        "dimensions": model.dimensions if model else None,
         "descriptors": {name: kind.descriptor for name, kind in sorted(generation.kinds.items())},
         "links": [
             {
@@ -36,9 +37,11 @@ def status_of(generation: Generation) -> dict[str, Any]:
                 "joint": _share_a_model(generation, a, b),
             }
             for a, b in combinations(sorted(model.modalities), 2)
-        ],
-        "fields": dict(sorted(metadata.field_types(namespace.cluster, index).items())),
-        "format": FORMAT,
+        ]
+        if model
+        else [],
+        "fields": metadata.field_types(namespace.cluster, index),
+        "format": generation.header.format,
     }
 
 

@@ -1,143 +1,186 @@
-"""Typed copies of metadata, under their bare names, for filters, aggregations and Kibana.
+"""The copies of metadata that filters, sorts, facets and Kibana use. The metadata itself is stored elsewhere.
 
-The metadata itself is stored whole elsewhere, so nothing here can lose a value or fail a write.
+Each kind of value (see `values`) that a name has gets a field, `esmm.as.KIND.NAME`. For applications and
+Kibana, the field of the commonest kind is plain `NAME`. That choice moves values, and changes no meaning.
+
+A name that the user's mapping declares is copied as it is instead, and behaves as that mapping says.
 """
 
 import logging
-import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 from esmm.store.connection import Cluster, Refusal
+from esmm.store.values import KINDS, Scalar, readings
 
 MOST_FIELDS = 250
 RESERVED = frozenset({"embedding", "modalities", "text", "thumbnail", "cluster", "x", "y", "items", "esmm"})
 _DEEPEST = 4
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d:?\d\d)?)?")
-_KEYWORD = {"type": "keyword", "ignore_above": 8000}  # Lucene refuses longer terms.
+_BY_KIND = "esmm.as."
+_MARK = "esmm"
+"""The key in a field's `meta` that tells esmm's fields from the declared ones."""
 
 log = logging.getLogger(__name__)
 
 
+class Schema:
+    """The metadata fields that an index had when it was asked."""
+
+    def __init__(self, cluster: Cluster, index: str) -> None:
+        self.types: dict[str, str] = {}
+        """The Elasticsearch type of each field that has a plain name."""
+        self.kinds: dict[str, set[str]] = {}
+        """The kinds of value under each name that is not declared."""
+        self.subfields: dict[str, str] = {}
+        """The type of each multi-field, such as `title.keyword`."""
+        self.objects: dict[str, str] = {}
+        """`object` or `nested`, for each name that holds others."""
+        fields = cluster.call("GET", f"/{index}/_field_caps", fields="*", filters="-metadata")["fields"]
+        for name, types in sorted(fields.items()):
+            type, details = next(iter(types.items()))
+            parent = name.rpartition(".")[0]
+            if name.startswith(_BY_KIND) and type != "object":
+                kind, _, escaped = name.removeprefix(_BY_KIND).partition(".")
+                self.kinds.setdefault(unquote(escaped), set()).add(kind)
+            elif name.partition(".")[0] in RESERVED:
+                continue
+            elif type in ("object", "nested"):
+                self.objects[name] = type
+            elif parent in self.types:
+                self.subfields[name] = type
+            else:
+                self.types[name] = type
+                if _MARK in details.get("meta", ()):
+                    self.kinds.setdefault(name, set()).add(type)
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self.types.keys() | self.kinds.keys())
+
+    def field(self, name: str, kind: str = "keyword") -> str:
+        """Where the name's values of this kind are, or will be once there are any."""
+        if self.types.get(name) == kind:
+            return name
+        return f"{_BY_KIND}{kind}.{name.replace('%', '%25').replace('.', '%2E')}"
+
+    def nested_path(self, name: str) -> str | None:
+        """The innermost nested object that a field lies in."""
+        paths = (path for path, type in self.objects.items() if type == "nested")
+        return max((path for path in paths if f"{name}.".startswith(f"{path}.")), key=len, default=None)
+
+
 class Census:
-    """Counts the types of the values under each field name."""
+    """Counts the values under each name, so that their fields can be mapped before they are written."""
 
     def __init__(self) -> None:
-        self.types: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.given: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        """How many values were given as each kind."""
+        self.kinds: defaultdict[str, set[str]] = defaultdict(set)
 
     def add(self, meta: Mapping[str, Any]) -> None:
         for name, value in _leaves(meta):
-            if name in self.types or len(self.types) < 100 * MOST_FIELDS:
-                self.types[name][_type_of(value)] += 1
+            if name in self.given or len(self.given) < 100 * MOST_FIELDS:
+                kinds = readings(value)
+                self.given[name][next(iter(kinds))] += 1
+                self.kinds[name].update(kinds)
 
-    def mapping(self, name: str) -> dict[str, Any]:
-        """The commonest type wins. If there are others, `NAME.keyword` matches any value as text."""
-        counts = self.types[name].copy()
-        numbers = sum(counts.pop(kind, 0) for kind in ("integer", "huge", "double"))
-        if numbers:
-            # A double holds 9.9 as well as 9, but not every integer above 2^53.
-            counts["long" if self.types[name]["huge"] and not self.types[name]["double"] else "double"] = (
-                numbers
-            )
-        kind = max(counts, key=lambda kind: (counts[kind], kind != "keyword", kind))
-        if kind == "keyword":
-            return _KEYWORD
-        mixed = {"fields": {"keyword": _KEYWORD}} if len(counts) > 1 else {}
-        return {"type": kind, "ignore_malformed": True, **mixed}
+    def commonest(self, name: str) -> str:
+        counts = self.given[name].copy()
+        if counts["long"]:  # A double would round these, and a long holds the smaller integers too.
+            counts["long"] += counts.pop("double", 0)
+        return max(counts, key=lambda kind: (counts[kind], kind != "keyword", kind))
 
 
 class Fields:
-    """The metadata fields of one index."""
+    """Maps the metadata fields of one index, and makes the copies that go into them."""
 
-    def __init__(self, cluster: Cluster, index: str) -> None:
+    def __init__(self, cluster: Cluster, index: str, mapping: Mapping[str, Any] | None = None) -> None:
         self._cluster = cluster
         self._index = index
-        self._types = field_types(cluster, index)
+        self._declared = {_top(field_name(key)) for key in (mapping or {}).get("properties", ())}
+        self._schema = Schema(cluster, index)
         self._left_out: set[str] = set()
-        self._mixed: set[str] = set()
 
     def extend(self, census: Census) -> None:
-        """Map the census's new names, commonest first, while there is room."""
-        self._admit_mixed(census)
-        fresh = census.types.keys() - self._types.keys() - self._left_out
-        if not fresh:
-            return
-        before, mapped = dict(self._types), {}
-        for name in sorted(fresh, key=lambda name: (-census.types[name].total(), name)):
-            if len(self._types) < MOST_FIELDS and not self._clashes(name):
-                mapped[name] = census.mapping(name)
-                self._types[name] = mapped[name]["type"]
-        try:
-            if mapped:
-                self._cluster.call("PUT", f"/{self._index}/_mapping", {"properties": mapped})
-        except Refusal as refusal:
-            self._types = field_types(self._cluster, self._index)
-            if refusal.status != 400 or self._types == before:
-                raise
-            self.extend(census)  # Another writer has just mapped some of them.
-            return
-        if left_out := sorted(fresh - mapped.keys()):
+        """Map the census's new names, commonest first while there is room, and its new kinds of value."""
+        refused: tuple[dict[str, Any], Refusal] | None = None
+        while self._unmapped(census, self._schema):
+            schema = Schema(self._cluster, self._index)  # Another writer may have mapped some of them.
+            properties = self._unmapped(census, schema)
+            if refused and refused[0] == properties:
+                raise refused[1]
+            try:
+                if properties:
+                    self._cluster.call("PUT", f"/{self._index}/_mapping", {"properties": properties})
+                self._schema = Schema(self._cluster, self._index)
+                break
+            except Refusal as refusal:
+                if refusal.status != 400:
+                    raise
+                refused = properties, refusal
+        known = self._schema.kinds
+        if left_out := {
+            name for name in census.given if name not in known and _top(name) not in self._declared
+        }:
             if not self._left_out:
-                log.warning("Some metadata, such as %r, is stored but cannot be filtered on", left_out[0])
-            self._left_out.update(left_out)
+                log.warning("Some metadata, such as %r, is stored but cannot be filtered on", min(left_out))
+            self._left_out = left_out
 
     def copies(self, meta: Mapping[str, Any]) -> dict[str, Any]:
-        values: dict[str, list[Any]] = {}
+        schema, copies = self._schema, {}
+        values: dict[str, list[Scalar]] = {}
         for name, value in _leaves(meta):
-            if name in self._types and not self._would_be_misread(name, value):
-                if self._types[name] == "date" and _DATE.fullmatch(value):
-                    value = value.replace(" ", "T")  # SQL and Python write a space.
-                values.setdefault(name, []).append(value)
-        return {name: each[0] if len(each) == 1 else each for name, each in values.items()}
+            if kinds := schema.kinds.get(name):
+                for kind, reading in readings(value).items():
+                    if kind in kinds:
+                        values.setdefault(schema.field(name, kind), []).append(reading)
+        if self._declared:
+            copies = {
+                name: value for key, value in meta.items() if _top(name := field_name(key)) in self._declared
+            }
+        return copies | {field: each[0] if len(each) == 1 else each for field, each in values.items()}
 
-    def _admit_mixed(self, census: Census) -> None:
-        """Add `NAME.keyword` to a field of numbers or dates that now meets its first word."""
-        mixed = {
-            name: {"type": kind, "ignore_malformed": True, "fields": {"keyword": _KEYWORD}}
-            for name, kind in self._types.items()
-            if kind != "keyword" and name not in self._mixed and "keyword" in census.types.get(name, ())
-        }
-        if mixed:
-            self._cluster.call("PUT", f"/{self._index}/_mapping", {"properties": mixed})
-            self._mixed.update(mixed)
-
-    def _would_be_misread(self, name: str, value: Any) -> bool:
-        """A long field would cut a fraction off, and a date field take a number for milliseconds."""
-        kind = self._types[name]
-        return (kind == "long" and isinstance(value, float)) or (
-            kind == "date" and not isinstance(value, str)
-        )
-
-    def _clashes(self, name: str) -> bool:
-        """A field cannot be both a value and an object."""
-        return any(name.startswith(f"{other}.") or other.startswith(f"{name}.") for other in self._types)
+    def _unmapped(self, census: Census, schema: Schema) -> dict[str, Any]:
+        properties: dict[str, Any] = {}
+        plain, room = set(schema.types), MOST_FIELDS - len(schema.kinds)
+        for name in sorted(census.given, key=lambda name: (-census.given[name].total(), name)):
+            if _top(name) in self._declared:
+                continue
+            # Only applications use a long, and only under the plain name.
+            kinds = census.kinds[name] - {"long"} - schema.kinds.get(name, set())
+            if name not in schema.kinds:
+                if room <= 0:
+                    continue
+                room -= 1
+                # A plain name cannot be both a value and an object.
+                if not any(name.startswith(f"{other}.") or other.startswith(f"{name}.") for other in plain):
+                    kind = census.commonest(name)
+                    properties[name] = KINDS[kind] | {"meta": {_MARK: "commonest kind"}}
+                    plain.add(name)
+                    kinds.discard(kind)
+            properties |= {schema.field(name, kind): KINDS[kind] for kind in kinds}
+        return properties
 
 
 def field_types(cluster: Cluster, index: str) -> dict[str, str]:
-    """The Elasticsearch type of each metadata field."""
-    path = f"/{index}/_field_caps"
-    fields = cluster.call("GET", path, fields="*", filters="-metadata,-multifield,-parent")["fields"]
-    return {
-        name: next(iter(types)) for name, types in fields.items() if name.partition(".")[0] not in RESERVED
-    }
+    """The Elasticsearch type of each metadata field that has a plain name."""
+    return Schema(cluster, index).types
 
 
-def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _leaves(inner, _field_name(name, key))
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _leaves(inner, name)
-    elif value is not None:
-        yield name, value
+def field_names(meta: Mapping[str, Any]) -> set[str]:
+    """The names by which filters would know this metadata's values."""
+    return {name for name, _ in _leaves(meta)}
 
 
 @lru_cache(maxsize=4096)
-def _field_name(parent: str, key: str) -> str:
-    steps = [step.strip()[:100] or "_" for step in (f"{parent}.{key}" if parent else key).split(".")]
+def field_name(key: str, parent: str = "") -> str:
+    """The name by which filters know a key of the metadata."""
+    path = unicodedata.normalize("NFC", f"{parent}.{key}" if parent else key)
+    steps = [step.strip()[:100] or "_" for step in path.split(".")]
     if steps[0] in RESERVED or steps[0].startswith("_"):
         steps[0] = f"meta_{steps[0]}"
     if len(steps) > _DEEPEST:
@@ -145,11 +188,16 @@ def _field_name(parent: str, key: str) -> str:
     return ".".join(steps)
 
 
-def _type_of(value: Any) -> str:
-    if isinstance(value, str):
-        return "date" if _DATE.fullmatch(value) else "keyword"
-    if isinstance(value, bool):
-        return "boolean"
-    if isinstance(value, int):
-        return "huge" if 2**53 < abs(value) < 2**63 else "integer"
-    return "double"
+def _top(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Scalar]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _leaves(inner, field_name(key, name))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _leaves(inner, name)
+    elif value is not None:
+        yield name, value
