@@ -1,6 +1,8 @@
 """The one place where bytes become text."""
 
+import io
 from pathlib import Path
+from typing import IO, cast
 
 from esmm.errors import InputError
 
@@ -25,6 +27,12 @@ def decode(data: bytes, legacy: str = WESTERN) -> str:
 
 
 tag_text = decode
+
+
+def unicode_lines(file: IO[bytes]) -> IO[str]:
+    """A stream in UTF-8 or UTF-16. A damaged line cannot be encoded again, so that it fails alone."""
+    stream = io.BufferedReader(cast(io.RawIOBase, file))
+    return io.TextIOWrapper(stream, encoding_of(stream.peek()[:4], "utf-8"), errors="surrogateescape")
 
 
 def read_text(path: Path) -> str:

@@ -10,24 +10,26 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from esmm import records
 from esmm.documents import Document, Item
 from esmm.errors import InputError
-from esmm.sources import places, records
+from esmm.sources import locations
 from esmm.sources.npz import OWNERS, Entry, json_values
 from esmm.sources.npz_writing import write_arrays
-from esmm.sources.source import Found, Reading, Source, id_fault, identifier
+from esmm.sources.source import Entries, Reading, Source, id_fault, identifier
 
 __all__ = ["read", "write_arrays"]
 
 _BLOCK_VALUES = 1 << 19
 
 
-def read(source: Source, location: str, reading: Reading) -> Found:
-    with places.opened(location) as file:
+def read(source: Source, location: str, reading: Reading) -> Entries:
+    with locations.opened(location) as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 arrays = _Arrays(archive, reading)
-                source.skipped.update(f"{name}.npy" for name in arrays.tables)
+                for name in arrays.tables:
+                    source.left_out[f"{source.origin}/{name}.npy"] = "it has far fewer rows than the rest"
                 yield from arrays.documents(source.origin)
         except (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
             raise InputError(source.origin, f"not a readable .npz file: {error}") from None
@@ -39,7 +41,7 @@ class _Arrays:
     """The arrays of one file, sorted into their roles. Raises ValueError if they do not fit together."""
 
     def __init__(self, archive: zipfile.ZipFile, reading: Reading) -> None:
-        excluded = places.excluder(reading.exclude)
+        excluded = locations.excluder(reading.exclude)
         names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
         entries = {name: Entry(archive, name) for name in names if not excluded(name)}
         self.records = [entries.pop(name) for name in sorted(entries) if name.startswith(records.KEY)]
@@ -95,7 +97,7 @@ class _Arrays:
             return np.array([rows.get(str(id), -1) for id in json_values(values)], np.intp)
         raise ValueError(f"{owners.name} must list whole row numbers, or ids from an `id` array")
 
-    def documents(self, label: str) -> Found:
+    def documents(self, label: str) -> Entries:
         kept = (record for entry in self.records for record in _records(entry))
         for start in range(0, self.count, self.step):
             stop = min(start + self.step, self.count)

@@ -1,28 +1,29 @@
-"""Types the columns of a table. A column is numbers, dates, booleans or JSON only if all its cells are,
-but for a few words among numbers or dates.
+"""What a cell of a CSV file means. Each cell is read by itself, so one odd cell changes no other.
+
+A few cells have two meanings, such as 01/02/2024 and 1,234. Only for those does the file's convention count.
 """
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from math import isfinite
 from typing import Any, TypeAlias
 
-import orjson
+import jiter
 
 Parser: TypeAlias = Callable[[str], Any]
 """Returns None for a cell that is not of its type."""
 
-_GAPS = frozenset(
-    {"nan", "na", "n/a", "#n/a", "null", "none", "nat", "-", "–", "—", "?", "\\n"}
-    | {"inf", "-inf", "infinity", "-infinity", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-)
+ABSENT = frozenset({"", "NaN", "nan", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"})
 _PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:([.,])[0-9]+)?")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+_BOOLEANS = {"true": True, "false": False}
+_LONGEST_VALUE = 80
 _DIGIT = re.compile(r"\d")
 _CURRENCY = "$€£¥₹"
-_CURRENCY_SET = frozenset(_CURRENCY)
 _SPACES = " '’"
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBERS = {name[:length]: n for n, name in enumerate(_MONTHS, 1) for length in (3, 4, len(name))}
@@ -92,98 +93,33 @@ def _dates(first: str, second: str) -> Parser:
     return partial(_date, [re.compile(form + _TIME, re.IGNORECASE) for form in forms])
 
 
-def _boolean(cell: str) -> bool | None:
-    return {"true": True, "false": False}.get(cell.lower())
+DECIMAL_POINT = "a decimal point"
+_CONVENTIONS = {
+    DECIMAL_POINT: _numbers(".", ","),
+    "a decimal comma": _numbers(",", "."),
+    "the day first": _dates("d", "m"),
+    "the month first": _dates("m", "d"),
+}
 
 
-def _json(cell: str) -> Any:
-    try:
-        return orjson.loads(cell) if cell[0] in "[{" else None
-    except ValueError:
-        return None
+@lru_cache(4096)
+def readings(cell: str) -> dict[str, Any]:
+    """The cell's number or date under each convention that gives it one."""
+    if len(cell) > _LONGEST_VALUE or not _DIGIT.search(cell):
+        return {}
+    parsed = ((convention, parse(cell)) for convention, parse in _CONVENTIONS.items())
+    return {convention: value for convention, value in parsed if value is not None}
 
 
-DECIMAL_POINT, DECIMAL_COMMA = _numbers(".", ","), _numbers(",", ".")
-DAY_FIRST, MONTH_FIRST = _dates("d", "m"), _dates("m", "d")
-
-
-class Column:
-    """Sees every cell of a column, and then reads them."""
-
-    def __init__(self) -> None:
-        self.parsers: list[Parser] = [DECIMAL_POINT, DECIMAL_COMMA, DAY_FIRST, MONTH_FIRST, _boolean, _json]
-        self.doubt: tuple[int, str] | None = None
-        """The first line and cell that two of the parsers read differently."""
-        self._currencies: set[str] = set()
-        self._values: dict[str, Any] = {}
-        self._seen: set[str] = set()
-        self._cells = self._words = 0
-
-    def see(self, cell: str, line: int) -> None:
-        if not self.parsers or not cell or cell.lower() in _GAPS:
-            return
-        self._cells += 1
-        if cell in self._seen:
-            return
-        if not _DIGIT.search(cell) and _boolean(cell) is None and _json(cell) is None:
-            self._words += 1
-            return
-        if len(self._seen) < 4096:
-            self._seen.add(cell)
-        values = {parser: value for parser in self.parsers if (value := parser(cell)) is not None}
-        self.parsers = list(values)
-        if DECIMAL_POINT in values or DECIMAL_COMMA in values:
-            self._currencies |= _CURRENCY_SET.intersection(cell)
-            if len(self._currencies) > 1:  # dollars and euros do not compare
-                self.parsers = []
-        if len(self.parsers) < 2:
-            self.doubt = None
-        elif self.doubt is None and values[self.parsers[0]] != values[self.parsers[1]]:
-            self.doubt = line, cell
-
-    def close(self) -> None:
-        """One "on request" must not make all prices compare as text, but S, M, L, 40 are words."""
-        if self._words and (4 * self._words > self._cells or {_boolean, _json} & set(self.parsers)):
-            self.parsers, self.doubt = [], None
-
-    def read(self, cell: str) -> Any:
-        """None for an absent value. In a column of words, "NA" and "none" are words."""
-        if not self.parsers or not self._seen:
-            return None if cell in ("", "NaN", "nan", "#N/A") else cell.replace("\xa0", " ")
-        if cell not in self._values:
-            if len(self._values) >= 4096:
-                self._values.clear()
-            value = self.parsers[0](cell) if cell else None
-            self._values[cell] = cell if value is None and cell and cell.lower() not in _GAPS else value
-        return self._values[cell]
-
-
-def settle(columns: Iterable[Column], delimiter: str) -> None:
-    """Decides doubtful columns by the others, since one program wrote them all. The rest stay text."""
-    columns = list(columns)
-    for column in columns:
-        column.close()
-    proven = {column.parsers[0] for column in columns if len(column.parsers) == 1}
-    for column in columns:
-        if column.doubt is None:
-            continue
-        fitting = [parser for parser in column.parsers if parser in proven]
-        # Where commas are decimal marks, spreadsheets separate with semicolons.
-        if (
-            not fitting
-            and delimiter != ";"
-            and DECIMAL_POINT in column.parsers
-            and "," not in column.doubt[1]
-        ):
-            fitting = [DECIMAL_POINT]
-        if len(fitting) == 1:
-            column.parsers, column.doubt = fitting, None
-
-
-def explain(column: Column, cell: str) -> str:
-    """Why the cell is doubtful, and what to do."""
-    first, second = (parser(cell) for parser in column.parsers)
-    cure = (
-        "write dates as YYYY-MM-DD" if DAY_FIRST in column.parsers else "write numbers like 1234 or 1234.50"
-    )
-    return f"{cell!r} could be {first} or {second}, so the column is kept as text; {cure}"
+def meanings(cell: str) -> list[Any]:
+    """The one value of a cell, or its two if that depends on the convention. None is an absent value."""
+    if cell in ABSENT:
+        return [None]
+    if _INTEGER.fullmatch(cell):  # the commonest, and ten times as fast
+        return [int(cell)]
+    if cell[0] in "[{":
+        with suppress(ValueError):
+            return [jiter.from_json(cell.encode())]
+    return list(dict.fromkeys(readings(cell).values())) or [
+        _BOOLEANS.get(cell.lower(), cell.replace("\xa0", " "))
+    ]

@@ -1,154 +1,211 @@
-"""A folder, or some files of one, as documents."""
+"""A folder, an archive, or some files of a folder, as documents."""
 
-import os
-import unicodedata
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from esmm.descriptors import registry
 from esmm.documents import Document, Item, is_url
 from esmm.errors import InputError
-from esmm.sources import places
+from esmm.media import remote
+from esmm.sources import listing, locations, sidecars
+from esmm.sources.listing import Folder
 from esmm.sources.names import descriptive_words
-from esmm.sources.source import Found, Reading, Source, checked
-from esmm.sources.textures import textures
+from esmm.sources.source import UNKNOWN_KIND, Entries, Reading, Source, checked
 
-# What operating systems, archivers and file servers leave about. They count as hidden.
-_LITTER = frozenset(
-    {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "@eadir", "#recycle", "$recycle.bin"}
-    | {"system volume information", "lost+found", "__pycache__"}
-)
 _MAX_NAME_WORDS = 64
+_PHOTOS = (".jpg", ".jpeg", ".png", ".heic", ".heif", ".avif", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+"""Two of these with one stem may be unrelated. A RAW, SVG or PSD file is taken for its neighbour's original."""
+_WHY_UNUSED = {
+    **dict.fromkeys([".csv", ".tsv", ".xlsx", ".jsonl", ".npz", ".html"], "to read it, give it as a source"),
+    **dict.fromkeys(sidecars.SUBTITLES, "there is no video of its name beside it"),
+    ".xmp": "there is no file of its name beside it",
+    ".mtl": "no model uses it",
+}
 
 
 class _File(NamedTuple):
-    path: str
+    location: str
     name: str
     stem: str
     ending: str
-    modality: str
+    modality: str | None
 
 
-class _Listing(NamedTuple):
-    below: str
-    """The folder's path below the source: empty, or ending in a slash."""
-    paths: dict[str, str]
-    """The path of each file, by name."""
+@dataclass(slots=True)
+class _Asset:
+    """The files that become one document."""
+
+    id: str
+    folder: Folder
+    files: list[_File]
+    subtitles: list[str] = field(default_factory=list)
+    sidecars: list[str] = field(default_factory=list)
+
+    @property
+    def modalities(self) -> set[str | None]:
+        return {file.modality for file in self.files}
 
 
-def read(source: Source, loose: Sequence[str], reading: Reading) -> Found:
-    """Reads the `loose` files of the source's folder, or else all that is below it."""
-    excluded = places.excluder(reading.exclude, source.origin)
-    listings = [_Listing("", {places.file_name(path): path for path in loose})] if loose else []
-    for listed in () if loose else _walk(source, excluded):
+def read(source: Source, given: str | Sequence[str], reading: Reading) -> Entries:
+    """Reads all that is below a folder or archive, or else some files of one folder."""
+    excluded = locations.excluder(reading.exclude, source.origin)
+    folders = []
+    for listed in listing.folders(given, excluded) if isinstance(given, str) else [_loose(given, reading)]:
         if isinstance(listed, InputError):
             yield listed
         else:
-            listings.append(listed)
-
-    modality_of = cache(registry.modality_of)
-    folders: dict[str, list[_File]] = {}
-    pictures, meshes = [], []
-    for below, paths in listings:
-        files = folders[below] = []
-        for name in sorted(paths):
-            stem, ending = places.split_ending(name)
-            modality = modality_of(ending)
-            if modality == "mesh" or ending == ".mtl":
-                meshes.append(paths[name])
-            if excluded(below + name):
-                continue
-            if modality is None:
-                source.skipped[places.printable(ending) or "(no ending)"] += 1
-                continue
-            files.append(_File(paths[name], name, stem, ending, modality))
-            if modality == "image":
-                pictures.append(paths[name])
+            folders.append(listed)
+    folders.sort(key=lambda folder: folder.below)
+    files = [[_file(name, location) for name, location in folder.files.items()] for folder in folders]
 
     # A texture may lie anywhere in the tree, so no document is known until all of it is listed.
-    used = set() if is_url(source.origin) else textures(meshes, pictures)
-    for below in sorted(folders):
-        yield from _documents(
-            source, below, [file for file in folders[below] if file.path not in used], reading
-        )
+    companions = _companions([file for some in files for file in some])
+    used = {location for named in companions.values() for location, _ in named}
+    assets = []
+    for folder, own in zip(folders, files, strict=True):
+        media = [file for file in own if file.modality and file.location not in used]
+        assets += _with_sidecars(_assets(source, folder, media, reading), own)
+    for asset in _with_previews(assets) if reading.group == "stem" else assets:
+        used.update(asset.subtitles)
+        yield from _document(source, asset, companions, used)
+
+    for file in (file for some in files for file in some if not file.modality and file.location not in used):
+        location = locations.printable(remote.public(file.location))
+        source.left_out[location] = _WHY_UNUSED.get(file.ending, UNKNOWN_KIND)
 
 
-def _documents(source: Source, below: str, files: list[_File], reading: Reading) -> Found:
-    """The documents of one folder."""
+def facts(files: Iterable[str]) -> dict[str, Any]:
+    """The metadata that a document's files give without being read. A URL is not asked for its size."""
+    names, statuses = [], []
+    for location in files:
+        names.append(locations.composed(locations.file_name(location)))
+        with suppress(InputError):  # Describing the file will report it.
+            statuses += [] if is_url(location) else [remote.status(location)]
+    found = {
+        "name": _one_or_all(names),
+        "format": _one_or_all(locations.split_ending(n)[1][1:] for n in names),
+    }
+    if statuses:
+        found["size"] = sum(status.size or 0 for status in statuses)
+    if changes := [locations.iso(status.modified) for status in statuses if status.modified]:
+        found["modified"] = max(changes)
+    return found
+
+
+def _one_or_all(values: Iterable[str]) -> Any:
+    distinct = sorted(set(values))
+    return distinct[0] if len(distinct) == 1 else distinct
+
+
+def _file(name: str, location: str) -> _File:
+    name = locations.composed(name)
+    stem, ending = locations.split_ending(name)
+    return _File(location, name, stem, ending, registry.modality_of(ending))
+
+
+def _loose(given: Sequence[str], reading: Reading) -> Folder:
+    excluded = locations.excluder(reading.exclude, locations.parent(given[0]))
+    files = sorted((locations.file_name(location), location) for location in given)
+    return Folder("", "", {name: location for name, location in files if not excluded(name)})
+
+
+def _companions(files: list[_File]) -> dict[str, list[tuple[str, bool]]]:
+    """For each mesh, the listed files that it names, and whether each is a texture."""
+    meshes = [file.location for file in files if file.modality == "mesh"]
+    is_picture = {file.location: file.modality == "image" for file in files} if meshes else {}
+    by_lower_case = {location.lower(): location for location in is_picture}
+    named = {mesh: remote.companions(mesh, by_lower_case) for mesh in meshes}
+    return {mesh: [(one, is_picture[one]) for one in named[mesh] if one in is_picture] for mesh in meshes}
+
+
+def _assets(source: Source, folder: Folder, files: list[_File], reading: Reading) -> list[_Asset]:
+    """Groups the files of one folder."""
+    start = locations.composed(f"{source.name}/{folder.below}")
     groups: dict[str, list[_File]] = {}
     for file in files:
         own = file.stem if reading.group == "stem" else file.name if reading.group == "file" else ""
-        # macOS decomposes accents and keyboards do not.
-        id = unicodedata.normalize("NFC", f"{source.name}/{below}{own}".removesuffix("/"))
-        if places.is_unicode(file.name):
-            groups.setdefault(id, []).append(file)
+        if reading.group == "stem" and _is_another_photo(file, groups.get(own, ())):
+            own = file.name
+        groups.setdefault(own, []).append(file)
+    return [_Asset((start + own).removesuffix("/"), folder, group) for own, group in groups.items()]
+
+
+def _is_another_photo(file: _File, group: Iterable[_File]) -> bool:
+    first = next((other for other in group if other.ending in _PHOTOS), None) if group else None
+    if first is None or file.ending not in _PHOTOS:
+        return False
+    from esmm.sources.likeness import are_one_picture
+
+    return not are_one_picture(first.location, file.location)
+
+
+def _with_sidecars(assets: list[_Asset], files: list[_File]) -> list[_Asset]:
+    """Gives the assets of one folder their subtitles and sidecars."""
+    others = {file.name.lower(): file.location for file in files if not file.modality}
+    if not any(name.endswith((*sidecars.ENDINGS, *sidecars.SUBTITLES)) for name in others):
+        return assets
+    subtitles = sidecars.subtitles(others, {file.stem.lower() for file in files if file.modality == "video"})
+    for asset in assets:
+        for file in asset.files:
+            asset.sidecars += [others[name] for name in sidecars.names_for(file.name) if name in others]
+            if file.modality == "video":
+                asset.subtitles += [others[name] for name in subtitles.get(file.stem.lower(), ())]
+    return assets
+
+
+def _with_previews(assets: list[_Asset]) -> Iterator[_Asset]:
+    """A picture joins the one model in the folder or archive of its name: `chair.png` and `chair/a.obj`."""
+    models: dict[str, list[_Asset]] = {}
+    for asset in assets:
+        if "mesh" in asset.modalities:
+            models.setdefault(locations.composed(asset.folder.plain), []).append(asset)
+    kept = []
+    for asset in assets:
+        shown = models.get(locations.composed(f"{asset.folder.plain}{asset.files[0].stem}/"), [])
+        if len(shown) == 1 and asset.modalities == {"image"}:
+            shown[0].files += asset.files
+            shown[0].sidecars += asset.sidecars
         else:
-            yield InputError(places.printable(file.path), places.NOT_UNICODE, places.printable(id))
-
-    folder = unicodedata.normalize("NFC", below.removesuffix("/") or source.name)
-    folder_words = [word for name in below.split("/") for word in descriptive_words(name)]
-    for id, members in groups.items():
-        items = [Item(file.modality, file.path) for file in members]
-        words = folder_words.copy()
-        for stem in dict.fromkeys([file.stem for file in members]):
-            words += descriptive_words(stem)
-        if text := " ".join(list(dict.fromkeys(words))[:_MAX_NAME_WORDS]):
-            items.append(Item("text", text=text, implied=True))
-        formats = sorted({file.ending[1:] for file in members})
-        document = Document(id, items=items)
-        document.meta = {"folder": folder, "format": formats if len(formats) > 1 else formats[0]}
-        document.loose = True
-        yield checked(document, members[0].path)
+            kept.append(asset)
+    return iter(kept)
 
 
-def _walk(source: Source, excluded: Callable[[str], object]) -> Iterator[_Listing | InputError]:
-    """Lists each folder once. Links come last, so a folder that can be reached both ways keeps its real name."""
-    waiting = deque([(source.origin, "")])
-    seen = {_identity(above) for above in Path(source.origin).resolve().parents}
-    while waiting:
-        path, below = waiting.popleft()
+def _document(
+    source: Source, asset: _Asset, companions: dict[str, list[tuple[str, bool]]], used: set[str]
+) -> Entries:
+    """Yields the asset's document, after any errors in its files. Adds the sidecars that it read to `used`."""
+    files = [file for file in asset.files if locations.is_unicode(file.location)]
+    for file in asset.files:
+        if file not in files:
+            id = locations.printable(asset.id)
+            yield InputError(locations.printable(file.location), locations.NOT_UNICODE, id)
+    if not files:
+        return
+    document = Document(asset.id, items=[Item(str(file.modality), file.location) for file in files])
+    document.loose = True
+    document.items += [Item("video", location) for location in dict.fromkeys(asset.subtitles)]
+    folder = locations.composed(asset.folder.below.removesuffix("/") or source.name)
+    document.meta = {"folder": folder} | facts(file.location for file in files)
+
+    phrases = []
+    for location in dict.fromkeys(asset.sidecars):
         try:
-            if not places.is_unicode(below):
-                raise OSError(0, places.NOT_UNICODE)
-            if (identity := _identity(Path(path))) in seen:
+            if (sidecar := sidecars.read(location)) is None:
                 continue
-            seen.add(identity)
-            with os.scandir(path) as listing:
-                entries = [
-                    entry for entry in listing if entry.name[0] != "." and entry.name.lower() not in _LITTER
-                ]
-        except OSError as error:
-            if not below:
-                raise
-            yield InputError(places.printable(path), f"cannot list this folder: {error.strerror}")
-            continue
-        files, folders = {}, []
-        for entry in entries:
-            if _is_folder(entry):
-                folders.append(entry)
-            elif entry.is_symlink() or entry.is_file():  # not a pipe or a device, which would hang a reader
-                files[entry.name] = entry.path
-        yield _Listing(below, files)
-        for entry in sorted(folders, key=lambda entry: entry.name):
-            if not excluded(below + entry.name):
-                add = waiting.append if entry.is_symlink() else waiting.appendleft
-                add((entry.path, f"{below}{entry.name}/"))
+            phrases += sidecar.phrases
+            if sidecar.taken:
+                document.meta.setdefault("taken", sidecar.taken)
+        except InputError as error:
+            yield InputError(error.source, error.reason, asset.id)
+        used.add(location)
+    if phrases:
+        document.items.append(Item("text", text=", ".join(dict.fromkeys(phrases))))
 
-
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    """A broken link without an ending counts: it may lead to a disk that is not mounted today."""
-    if not entry.is_symlink():
-        return entry.is_dir()
-    try:
-        entry.stat()
-    except OSError as error:
-        return "." not in entry.name and isinstance(error, FileNotFoundError | PermissionError)
-    return entry.is_dir()
-
-
-def _identity(folder: Path) -> object:
-    status = folder.stat()
-    return (status.st_dev, status.st_ino) if status.st_ino else folder.resolve()  # some mounts have no inodes
+    textures = (one for file in files for one, is_texture in companions.get(file.location, ()) if is_texture)
+    document.items += [Item("image", texture, implied=True) for texture in dict.fromkeys(textures)]
+    names = [*asset.folder.plain.split("/")[:-1], *dict.fromkeys(file.stem for file in files)]
+    if words := list(dict.fromkeys(word for name in names for word in descriptive_words(name))):
+        document.items.append(Item("text", text=" ".join(words[:_MAX_NAME_WORDS]), implied=True))
+    yield checked(document, remote.public(files[0].location))

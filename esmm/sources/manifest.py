@@ -1,24 +1,22 @@
 """JSON lines as documents, and documents as JSON lines."""
 
-import json
 import re
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from typing import IO, Any
 
+import jiter
 import orjson
 
+from esmm import records
 from esmm.documents import Document, Item
 from esmm.errors import InputError
-from esmm.sources import places, records
+from esmm.media import texts
+from esmm.sources import locations
 from esmm.sources.rows import Rows
-from esmm.sources.source import Found, Reading, Source, checked, identifier
+from esmm.sources.source import Entries, Reading, Source, checked, identifier
 
 _RESERVED = ("id", "text", records.KEY)
-_BETWEEN_ROWS = re.compile(r"[\s,\[\]]*")
-# Python's own json module writes NaN for a missing number, so files have it although JSON does not.
-_LENIENT = json.JSONDecoder(strict=False)
-_NOT_UTF8 = "it is not UTF-8; save it as UTF-8"
+_BETWEEN_OBJECTS = re.compile(r"(?m)^\}(\s*)\{")
 
 
 def export_row(document: Document) -> bytes:
@@ -33,24 +31,23 @@ def export_row(document: Document) -> bytes:
     return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
 
 
-def read(source: Source, location: str, reading: Reading) -> Found:
+def read(source: Source, location: str, reading: Reading) -> Entries:
     rows = Rows(source.name, source.origin, reading)
     label = "stdin" if location == "-" else source.origin
-    with places.opened(location) as file:
-        for line, row in _values(file, label):
-            place = f"{label}:{line}"
+    with locations.opened(location) as file:
+        for where, row in _rows(file, label):
             if isinstance(row, ValueError):
-                yield InputError(place, str(row))
+                yield InputError(where, str(row))
             elif not isinstance(row, dict):
-                yield InputError(place, 'a row must be an object, such as {"image": "dog.jpg"}')
+                yield InputError(where, 'a row must be an object, such as {"image": "dog.jpg"}')
             elif records.KEY in row:
-                yield _exported(row, place)
+                yield _exported(row, where)
             elif row:
-                yield rows.document(row, place)
+                yield rows.document(row, where)
     yield from rows.leftovers()
 
 
-def _exported(row: dict[str, Any], place: str) -> Document | InputError:
+def _exported(row: dict[str, Any], where: str) -> Document | InputError:
     """What people can edit, the id, text and metadata at the top level, overrules the record."""
     id = None
     try:
@@ -62,74 +59,42 @@ def _exported(row: dict[str, Any], place: str) -> Document | InputError:
         if not isinstance(text, str):
             raise ValueError("the text of an exported row must be a string")
     except ValueError as error:
-        return InputError(place, str(error), id)
+        return InputError(where, str(error), id)
     document.meta |= {key: value for key, value in row.items() if key not in _RESERVED}
     if text != document.text:
-        document.items = [item for item in document.items if item.implied or not item.text]
+        document.items = [
+            item for item in document.items if not item.is_passage and (item.implied or not item.text)
+        ]
         document.items += [Item("text", text=text)] if text.strip() else []
-    return checked(document, place)
+    return checked(document, where)
 
 
-def _values(file: IO[bytes], label: str) -> Iterator[tuple[int, Any]]:
-    """Each row with its line number, or a ValueError in its place."""
+def _rows(file: IO[bytes], label: str) -> Iterator[tuple[str, Any]]:
+    """Where each row is, and its value, or a ValueError in the value's place."""
+    text = texts.unicode_lines(file)
     first = True
-    for number, line in enumerate(file, 1):
-        line = line.removeprefix(BOM_UTF8)
-        bare = line.strip()
-        if not bare or bare.startswith((b"#", b"//", b"```")):
+    for number, line in enumerate(text, 1):
+        bare = line.strip(" \t\n\ufeff")
+        if not bare or bare.startswith(("#", "//", "```")):
             continue
-        if first and bare.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-            raise InputError(label, _NOT_UTF8)
-        if first and (bare == b"{" or bare.startswith(b"[") or b"}\r{" in bare):
-            yield from _spread_values(line + file.read(), number, label)
+        if first and (bare == "{" or bare.startswith("[")):
+            # An array, or objects as `jq` indents them. Blank lines keep the line numbers in errors true.
+            rest = bare + "\n" + text.read()
+            array = rest if bare[0] == "[" else "[" + _BETWEEN_OBJECTS.sub(r"},\1{", rest) + "]"
+            rows = _parsed("\n" * (number - 1) + array)
+            if isinstance(rows, ValueError):
+                raise InputError(label, str(rows))
+            yield from ((f"{label}, row {at}", row) for at, row in enumerate(rows, 1))
             return
         first = False
-        try:
-            value = orjson.loads(bare)
-        except ValueError:
-            value = _lenient(bare)
-        yield number, value
+        yield f"{label}:{number}", _parsed(bare.removesuffix(","))
 
 
-def _lenient(line: bytes) -> Any:
+def _parsed(text: str) -> Any:
+    """jiter also reads NaN, which Python writes for a missing number, and keeps integers of any size."""
     try:
-        return _plain(_LENIENT.decode(line.decode().removesuffix(",")))
-    except (ValueError, RecursionError) as error:
-        return ValueError(_reason(error))
-
-
-def _spread_values(data: bytes, line: int, label: str) -> Iterator[tuple[int, Any]]:
-    """Rows that are not one to a line: a JSON array, or objects as `jq` indents them."""
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        raise InputError(label, _NOT_UTF8) from None
-    start = end = 0
-    while (gap := _BETWEEN_ROWS.match(text, end)) and gap.end() < len(text):
-        line += text.count("\n", start, gap.end())
-        start = gap.end()
-        try:
-            value, end = _LENIENT.raw_decode(text, start)
-            value = _plain(value)
-        except (ValueError, RecursionError) as error:
-            yield line, ValueError(f"{_reason(error)}; the rest of the file was not read")
-            return
-        yield line, value
-    if text.lstrip().startswith("[") and "]" not in text[end:]:
-        yield line, ValueError("the array is not closed; the file may be cut short")
-
-
-def _plain(value: Any) -> Any:
-    """As strict JSON has it: NaN becomes null, and half a surrogate pair is refused."""
-    try:
-        return orjson.loads(orjson.dumps(value))
-    except TypeError as error:
-        raise ValueError(str(error)) from None
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, UnicodeDecodeError):
-        return _NOT_UTF8
-    if isinstance(error, json.JSONDecodeError):
-        return f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
-    return f"not valid JSON: {error}"
+        return jiter.from_json(text.encode())
+    except UnicodeError:
+        return ValueError("it is not UTF-8; save it as UTF-8")
+    except ValueError as error:
+        return ValueError(f"not valid JSON: {str(error).replace(' line 1 ', ' ')}")

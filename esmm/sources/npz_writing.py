@@ -14,9 +14,9 @@ import orjson
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from esmm import records
 from esmm.documents import Document, Floats, Location
 from esmm.errors import InputError
-from esmm.sources import records
 from esmm.sources.npz import OWNERS, json_values
 
 _RECORDS_AN_ENTRY = 20_000

@@ -11,16 +11,16 @@ from selectolax.lexbor import LexborHTMLParser
 from esmm.descriptors import registry
 from esmm.documents import Document
 from esmm.errors import InputError
-from esmm.sources import places
-from esmm.sources.layout import pictures_with_words
-from esmm.sources.source import Found, Reading, Source, checked
+from esmm.sources import locations
+from esmm.sources.captions import pictures_with_words
+from esmm.sources.source import UNKNOWN_KIND, Entries, Reading, Source, checked
 
 MAX_PAGE_BYTES = 50_000_000
 _SITE_WITHIN_LEVELS = 4
 _NOT_LOCAL = re.compile(r"(?i)//|(?!file:)[a-z][a-z0-9+.-]+:")
 
 
-def read(source: Source, location: str, reading: Reading) -> Found:
+def read(source: Source, location: str, reading: Reading) -> Entries:
     page = Path(location)
     with page.open("rb") as file:
         html = file.read(MAX_PAGE_BYTES + 1)
@@ -29,17 +29,17 @@ def read(source: Source, location: str, reading: Reading) -> Found:
     tree = LexborHTMLParser(html, encoding=True)
     site = site_folder(page)
     base = next((tag.attributes["href"] or "" for tag in tree.css("base[href]")), "")
-    excluded = places.excluder(reading.exclude, str(page.parent))
+    excluded = locations.excluder(reading.exclude, str(page.parent))
 
     words: dict[str, list[str]] = {}
     for addresses, texts in pictures_with_words(tree):
         paths = [path for address in addresses if (path := _path(address, base, page, site))]
-        usable = [path for path in paths if registry.modality_of(places.ending(path)) == "image"]
+        usable = [path for path in paths if registry.modality_of(locations.ending(path)) == "image"]
         if usable:
             # Of a picture's sizes and stand-ins, a saved page often keeps only one.
             words.setdefault(next(filter(os.path.isfile, usable), usable[0]), []).extend(texts)
         elif paths:
-            source.skipped[places.ending(paths[0]) or "(no ending)"] += 1
+            source.left_out[paths[0]] = UNKNOWN_KIND
 
     title = " ".join(tag.text().split()) if (tag := tree.css_first("head > title")) else ""
     real_site = site.resolve()
@@ -51,7 +51,7 @@ def read(source: Source, location: str, reading: Reading) -> Found:
         if not Path(os.path.realpath(path)).is_relative_to(real_site):
             yield InputError(page, f"the picture {relative} is outside the site's folder, {site}", id)
             continue
-        meta = {"page": page.name, "format": places.ending(path)[1:]} | ({"title": title} if title else {})
+        meta = {"page": page.name, "format": locations.ending(path)[1:]} | ({"title": title} if title else {})
         yield checked(Document(id, image=path, text="\n".join(dict.fromkeys(texts)), meta=meta), str(page))
 
 

@@ -3,26 +3,31 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import jiter
 import numpy as np
 import orjson
 
 from esmm.descriptors import registry
-from esmm.documents import Document, Item, is_url, vector_items
+from esmm.documents import Document, Item, is_url, vector_items, without_secrets
 from esmm.errors import InputError
-from esmm.sources import places
-from esmm.sources.source import Found, Reading, checked, identifier
+from esmm.media import remote
+from esmm.sources import listing, locations, sidecars
+from esmm.sources.source import Entries, Reading, Source, checked, identifier
 
 _SEPARATOR = re.compile(r"[;|,\n]")
 _QUOTED = re.compile(r""""[^"]*"|'([^']*)'""")
+_TEXT_TYPES = ("keyword", "text", "match_only_text", "wildcard", "version")
 _NO_FILE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
 
 
 def _folded(column: str) -> str:
-    return column.strip().casefold()
+    return locations.composed(column).strip().casefold()
 
 
 class Roles:
@@ -38,6 +43,7 @@ class Roles:
             if role != "id":
                 self._roles |= {_folded(column): role for column in (columns, *columns.split(","))}
         self.nested = [column for column in self._roles if "." in column]
+        self.mapped = reading.mapping.get("mappings", reading.mapping).get("properties", {})
 
     def of(self, column: str) -> str | None:
         """None for metadata."""
@@ -45,6 +51,9 @@ class Roles:
 
     def is_id(self, column: str) -> bool:
         return _folded(column) == self._id
+
+    def is_mapped_as_text(self, column: str) -> bool:
+        return self.mapped.get(column, {}).get("type") in _TEXT_TYPES
 
     def absent(self, columns: Iterable[str]) -> list[str]:
         """The columns that the user named and that are not among these."""
@@ -56,6 +65,13 @@ class Roles:
         return f"name a column {', '.join(sorted(self.modalities))} or vectors, or use --field image=COLUMN"
 
 
+class _Column(NamedTuple):
+    role: str | None
+    is_id: bool
+    is_kept: bool
+    """It stays in the metadata despite its role, since the application's own queries may name it."""
+
+
 class Rows:
     """Turns the rows of one source into documents."""
 
@@ -65,22 +81,25 @@ class Rows:
         self._origin = origin
         # Rows that come from no file have paths relative to the working folder.
         self._in_file = is_url(origin) or Path(origin).is_absolute()
-        self._folder = places.parent(origin) if self._in_file else str(Path.cwd())
-        self._columns: dict[str, tuple[str | None, bool]] = {}
+        self._folder = locations.parent(origin) if self._in_file else str(Path.cwd())
+        self._columns: dict[str, _Column] = {}
+        self._subtitles = lru_cache(64)(_subtitles_in)
         self._repeats: Counter[str] = Counter()
 
-    def document(self, row: dict[str, Any], place: str, given_id: str | None = None) -> Document | InputError:
+    def document(self, row: dict[str, Any], where: str, given_id: str | None = None) -> Document | InputError:
         """`given_id` is an id from outside the row. Only a column that the user chose overrules it."""
         id = None if "id" in self.roles.chosen else given_id
         meta, content = {}, []
         try:
             for column, value in self._cells(row, own_id=id is None):
-                role, is_id = self._columns.get(column) or self._learn(column)
-                if value is None:
+                role, is_id, is_kept = self._columns.get(column) or self._learn(column)
+                if value is None or value != value:
                     continue
                 if is_id and id is None:
-                    id = identifier(value) or None
+                    id = without_secrets(identifier(value)) or None
                 elif role is None or role == "id":
+                    is_kept = True
+                if is_kept and column in row:
                     meta[column] = value
                 if role is not None and role != "id":
                     content.append((role, value))
@@ -90,17 +109,23 @@ class Rows:
             if not items:
                 raise ValueError(f"nothing to index in this row; {self.roles.advice()}")
             id = id or self._make_id(items, meta)
-        except ValueError as error:
-            return InputError(place, str(error), id)
-        return checked(Document(id, items=items, meta=meta), place)
+        except (ValueError, InputError, orjson.JSONEncodeError) as error:
+            return InputError(where, str(error), id)
+        for video in [item.path for item in items if item.modality == "video" and item.path]:
+            stem = locations.split_ending(locations.name(video))[0]
+            items += [Item("video", path) for path in self._subtitles(locations.parent(video)).get(stem, ())]
+        return checked(Document(id, items=items, meta=meta), where)
 
-    def leftovers(self) -> Found:
+    def leftovers(self) -> Entries:
         """After the last row, an error for each column that the user named and no row had."""
         for column in self.roles.absent(self._columns) if self._columns else ():
             yield InputError(self._origin, f"no row has the field {column!r} that --field names")
 
-    def _learn(self, column: str) -> tuple[str | None, bool]:
-        self._columns[column] = self.roles.of(column), self.roles.is_id(column)
+    def _learn(self, column: str) -> _Column:
+        role = self.roles.of(column)
+        is_mapped = self._origin.startswith("es:") or column in self.roles.mapped
+        is_kept = is_mapped and role in ("id", "text") and column != "text"
+        self._columns[column] = _Column(role, self.roles.is_id(column), is_kept)
         return self._columns[column]
 
     def _cells(self, row: dict[str, Any], own_id: bool) -> Iterable[tuple[str, Any]]:
@@ -133,7 +158,8 @@ class Rows:
             if paths and role not in self.roles.modalities:
                 known = ", ".join(sorted(self.roles.modalities))
                 raise ValueError(f"{role!r} is not a modality with files ({known}), and this is no vector")
-            yield from (Item(role, places.resolve(path, self._folder)) for path in paths)
+            for path in paths:
+                yield from (Item(role, file) for file in _files(locations.resolve(path, self._folder), role))
         elif role == "vectors" and isinstance(value, dict):
             yield from _vector_items(value)
         elif role != "vectors" and _is_numbers(value):
@@ -141,7 +167,7 @@ class Rows:
         elif isinstance(value, list) and not any(isinstance(one, list) for one in value):
             yield from (item for one in value if one is not None for item in self._items(role, one))
         elif role == "text" and isinstance(value, int | float):
-            yield Item("text", text=str(value))
+            yield from [Item("text", text=str(value))] if value == value else []
         else:
             wanted = {"text": "words", "vectors": '{"modality": [numbers]}'}.get(
                 role, "a path or a list of paths"
@@ -154,7 +180,9 @@ class Rows:
         A row without files is known by its words and vectors; one that repeats another's, by all it holds.
         """
         below = self._folder + "/" if self._in_file else ""
-        paths = sorted(places.origin(item.path).removeprefix(below).encode() for item in items if item.path)
+        paths = sorted(
+            locations.origin(item.path).removeprefix(below).encode() for item in items if item.path
+        )
         rest = [
             (item.text or "").encode() if item.vector is None else item.vector.tobytes() for item in items
         ]
@@ -168,18 +196,53 @@ class Rows:
         return hashlib.blake2b(b"\0".join([self._name.encode(), *parts]), digest_size=10).hexdigest()
 
 
-def read_index(origin: str, hits: Iterable[tuple[str, dict[str, Any]]], reading: Reading) -> Found:
-    rows = Rows(reading.name or origin, origin, reading)
-    for id, row in hits:
-        yield rows.document(row, f"{origin}/{id}", id)
+def read(
+    source: Source, scan: Callable[[], Iterable[tuple[str, dict[str, Any]]]], reading: Reading
+) -> Entries:
+    """The documents of an `es:INDEX` source."""
+    rows = Rows(source.name, source.origin, reading)
+    for id, row in scan():
+        yield rows.document(row, f"{source.origin}/{without_secrets(id)}", without_secrets(id))
     yield from rows.leftovers()
+
+
+def _files(location: str, modality: str) -> list[str]:
+    """The file itself, or the files of that modality if it is an archive."""
+    if not remote.public(location).lower().endswith(remote.ARCHIVE_ENDINGS) or not listing.is_archive(
+        location
+    ):
+        return [location]
+    files = []
+    for folder in listing.folders(location, lambda _: False):
+        if isinstance(folder, InputError):
+            raise folder
+        files += [
+            file for file in folder.files.values() if registry.modality_of(locations.ending(file)) == modality
+        ]
+    if not files:
+        raise InputError(remote.public(location), f"the archive holds no {modality} file")
+    return files
+
+
+def _subtitles_in(folder: str) -> dict[str, list[str]]:
+    """The subtitle files of a folder on disk, by the stem of their video."""
+    with suppress(OSError, ValueError):
+        names = sorted(path.name for path in Path(folder).iterdir())
+        videos = {
+            stem
+            for stem, ending in map(locations.split_ending, names)
+            if registry.modality_of(ending) == "video"
+        }
+        found = sidecars.subtitles(names, videos)
+        return {stem: [str(Path(folder, name)) for name in names] for stem, names in found.items()}
+    return {}
 
 
 def _literal(text: str) -> Any:
     """A list in a cell, as JSON or as Python prints it. `[draft] dog.jpg` stays a path."""
     try:
-        return orjson.loads(
-            _QUOTED.sub(lambda found: found[0] if found[1] is None else f'"{found[1]}"', text)
+        return jiter.from_json(
+            _QUOTED.sub(lambda found: found[0] if found[1] is None else f'"{found[1]}"', text).encode()
         )
     except ValueError:
         return text
@@ -190,9 +253,14 @@ def _paths(cell: str) -> list[str]:
     if "\0" in cell:
         raise ValueError("a path holds a NUL character")
     pieces = [piece.strip().strip('"') for piece in _SEPARATOR.split(cell) if piece.strip()]
-    if len(pieces) > 1 and not all(registry.modality_of(places.ending(piece)) for piece in pieces):
+    if len(pieces) > 1 and not all(map(_has_known_ending, pieces)):
         pieces = [cell.strip()]
     return [piece for piece in pieces if piece.lower() not in _NO_FILE]
+
+
+def _has_known_ending(path: str) -> bool:
+    ending = locations.ending(path)
+    return bool(registry.modality_of(ending)) or ending in (*sidecars.SUBTITLES, *remote.ARCHIVE_ENDINGS)
 
 
 def _is_numbers(value: Any) -> bool:

@@ -9,7 +9,7 @@ import pytest
 import esmm
 from esmm.descriptors.toolkit import Toolkit
 from esmm.indexing.describing import describe
-from esmm.media import remote
+from esmm.media import remote, urls
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -72,8 +72,8 @@ def test_a_url_is_a_temporary_file_with_its_ending(server):
     ],
 )
 def test_a_failure_says_why_and_keeps_secrets(server, monkeypatch, name, reason):
-    monkeypatch.setattr(remote, "MAX_BYTES", 10_000)
-    monkeypatch.setattr(remote, "QUIET_SECONDS", 0.2 if name == "silent" else 30)
+    monkeypatch.setattr(urls, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(urls, "QUIET_SECONDS", 0.2 if name == "silent" else 30)
     with pytest.raises(esmm.InputError, match=f"/{name}: .*{reason}") as caught:
         Toolkit().describe(esmm.Item("text", server.url(name)))
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
@@ -109,7 +109,7 @@ def test_workers_fetch_from_s3(monkeypatch):
         assert (str(error), document.text) == ("s3://pets/gone.txt: no such file", "small dog")
         bucket.pipe("pets/a dog.txt", b"large dog")
         assert remote.stamp(items[0].path) != document.items[0].stamp
-        monkeypatch.setattr(remote, "MAX_BYTES", 5)
+        monkeypatch.setattr(urls, "MAX_BYTES", 5)
         with pytest.raises(esmm.InputError, match="larger than the limit"):
             Toolkit().describe(items[0])
     finally:

@@ -1,3 +1,6 @@
+import io
+import zipfile
+
 from esmm.documents import Document, Item
 from esmm.errors import InputError
 from esmm.sources import Reading, open_sources
@@ -9,6 +12,15 @@ def tree(root, files):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return root
+
+
+def zipped(files):
+    """The bytes of an archive of names and their contents."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
 
 
 def read(*given, scan=None, **options):

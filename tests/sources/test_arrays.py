@@ -40,7 +40,7 @@ def test_metadata_is_json(tmp_path):
     source, documents, _ = read(saved(tmp_path, v=X, **columns))
     first = {"word": "é", "size": 0.1, "day": "2024-01-31", "time": "2024-01-31T10:00:00", "ok": True}
     assert (documents["007"].meta, documents["b"].meta) == (first, {"ok": False})
-    assert source.skipped == {"classes.npy": 1}
+    assert list(source.left_out) == [f"{source.origin}/classes.npy"]
 
 
 def test_nan_rows_are_absent_and_infinity_fails_its_row(tmp_path):

@@ -1,6 +1,7 @@
 import json
 import os
 import struct
+from unicodedata import normalize
 
 import pytest
 
@@ -21,10 +22,25 @@ def test_files_with_one_stem_are_a_document(pets):
     assert list(documents) == ["pets/IMG_0042", "pets/small/cat", "pets/small/dog"]
     dog = documents["pets/small/dog"]
     assert dog.modalities == ["audio", "image", "mesh", "text"]
-    assert dog.meta == {"folder": "small", "format": ["jpg", "obj", "txt", "wav"]}
-    assert documents["pets/IMG_0042"].meta == {"folder": "pets", "format": "jpeg"}
+    assert (dog.meta["folder"], dog.meta["format"]) == ("small", ["jpg", "obj", "txt", "wav"])
     assert (dog.source, dog.loose) == ("pets", True)
     assert (source.origin, source.whole, source.merges) == (str(pets), True, False)
+
+
+def test_files_say_their_name_size_and_date(tmp_path):
+    tree(tmp_path, {"Sword.PNG": "123", "Sword.wav": "45", "axe.png": "6"})
+    for name, seconds in {"Sword.PNG": 0, "Sword.wav": 86_400.5, "axe.png": 60}.items():
+        os.utime(tmp_path / name, (0, seconds))
+    axe, sword = (clean(tmp_path, name="s")[id].meta for id in ("s/axe", "s/Sword"))
+    assert axe == {
+        "folder": "s",
+        "name": "axe.png",
+        "format": "png",
+        "size": 1,
+        "modified": "1970-01-01T00:01:00Z",
+    }
+    assert (sword["name"], sword["size"]) == (["Sword.PNG", "Sword.wav"], 5)
+    assert sword["modified"] == "1970-01-02T00:00:00Z"
 
 
 def test_names_become_implied_words(pets):
@@ -53,12 +69,20 @@ def test_loose_files_are_grouped_as_in_their_folder(pets):
 
 
 def test_litter_is_ignored_and_unknown_kinds_are_counted(tmp_path):
-    litter = [".a.jpg", ".git/b.jpg", "__MACOSX/c.jpg", "Thumbs.db", "@eaDir/d.jpg"]
-    tree(tmp_path, [*litter, "e.jpg", "f.PDF", "g.pdf", "list.csv", "page.html", "Makefile"])
+    litter = [".a.jpg", ".git/b.jpg", "__MACOSX/c.jpg", "Thumbs.db", "@eaDir/d.jpg", "#snapshot/a/e.jpg"]
+    litter += [
+        "@Recycle/e.jpg",
+        "@Recently-Snapshot/e.jpg",
+        "$RECYCLE.BIN/e.jpg",
+        "~$list.xlsx",
+        "a.lrdata/e.jpg",
+    ]
+    tree(tmp_path, [*litter, "e.jpg", "f.BLEND", "g.blend", "list.csv", "page.html", "Makefile"])
     os.mkfifo(tmp_path / "pipe.wav")
     source, documents, _ = read(tmp_path, name="s")
     assert list(documents) == ["s/e"]
-    assert source.skipped == {".pdf": 2, ".csv": 1, ".html": 1, "(no ending)": 1}
+    assert source.skipped == {".blend": 2, ".csv": 1, ".html": 1, "(no ending)": 1}
+    assert source.left_out[str(tmp_path / "list.csv")] == "to read it, give it as a source"
 
 
 @pytest.mark.parametrize(
@@ -99,6 +123,20 @@ def test_decomposed_accents_give_the_typed_id(tmp_path):
     assert list(clean(tree(tmp_path, ["cafe\u0301.jpg"]), name="s")) == ["s/caf\xe9"]
 
 
+@pytest.mark.parametrize(("on_disk", "typed"), [("NFD", "NFC"), ("NFC", "NFD")])
+def test_accents_match_however_they_are_spelled(tmp_path, on_disk, typed):
+    tree(tmp_path, [normalize(on_disk, name) for name in ("Entwürfe/Möwe.jpg", "München/Brücke.jpg")])
+    (bridge,) = clean(tmp_path, name="s", exclude=(normalize(typed, "entwürfe"),)).values()
+    assert (bridge.id, bridge.meta["folder"], bridge.meta["name"]) == (
+        "s/München/Brücke",
+        "München",
+        "Brücke.jpg",
+    )
+    assert list(clean(tmp_path / normalize(typed, "München"))) == ["München/Brücke"]
+    tree(tmp_path, {"m.csv": normalize(typed, "image\nMünchen/Brücke.jpg")})
+    assert [paths(row) for row in clean(tmp_path / "m.csv").values()] == [paths(bridge)]
+
+
 def test_an_overlong_id_fails_alone(tmp_path):
     _, documents, (error,) = read(tree(tmp_path, ["/".join(["d" * 200] * 3) + ".jpg", "a.jpg"]))
     assert len(documents) == 1
@@ -130,16 +168,20 @@ def glb(scene):
         {"m.wrl": 'texture ImageTexture { url [ "textures/oak wood.png" ] }'},
     ],
 )
-def test_textures_are_not_items(tmp_path, files):
+def test_textures_belong_to_their_model(tmp_path, files):
     tree(tmp_path, files | {"textures/oak wood.png": "", "m.png": "", "photos/oak wood.png": ""})
     (mesh,) = (tmp_path / name for name in files if not name.endswith(".mtl"))
 
-    def pictures(*given):
-        items = [item for source in open_sources(given) for one in source for item in one.items]
-        return {os.path.relpath(item.path, tmp_path) for item in items if item.modality == "image"}
-
-    assert pictures(tmp_path) == {"m.png", "photos/oak wood.png"}
-    assert mesh.stem in {id.rpartition("/")[2] for id in clean(tmp_path)}
+    source, documents, _ = read(tmp_path)
+    pictures = {
+        (os.path.relpath(item.path, tmp_path), item.implied, str(mesh) in paths(document) and item.implied)
+        for document in documents.values()
+        for item in document.items
+        if item.modality == "image"
+    }
+    listed = {("m.png", False, False), ("photos/oak wood.png", False, False)}
+    assert pictures == {*listed, ("textures/oak wood.png", True, True)}
+    assert source.left_out == {}
 
 
 def test_a_loose_texture_is_not_an_item(tmp_path):

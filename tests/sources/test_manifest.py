@@ -1,9 +1,6 @@
 import gzip
 import io
 import json
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -44,6 +41,8 @@ def test_roles_and_metadata(tmp_path):
         ("m.jsonl", lines(ROWS).replace('"image"', '"Image "').replace('"id"', '"ID"')),
         ("m.jsonl", lines(ROWS).replace("a/1", "a\\\\1").replace("null", "NaN").replace(": 8", ": 8.0")),
         ("m.jsonl", "".join(json.dumps(row, indent=2) for row in ROWS)),
+        ("m.jsonl", lines(ROWS).encode("utf-16")),
+        ("m.json", ("\ufeff" + json.dumps(ROWS)).encode("utf-16-be")),
         ("m.JSON", json.dumps(ROWS, indent=2)),
         ("m.jsonl.gz", gzip.compress(lines(ROWS).encode(), mtime=0)),
     ],
@@ -78,8 +77,8 @@ def test_a_bad_row_fails_alone(tmp_path, line, reason, id):
 
 
 def test_files_cut_short_are_never_whole(tmp_path):
-    source, documents, _ = read(manifest(tmp_path, json.dumps(ROWS)[:-1]))
-    assert (len(documents), source.whole) == (2, False)
+    with pytest.raises(InputError, match="not valid JSON: EOF while parsing a list at line 2"):
+        read(manifest(tmp_path, json.dumps(ROWS)[:-1]))
     with pytest.raises(InputError, match="cut short"):
         read(manifest(tmp_path, gzip.compress(lines(ROWS).encode())[:-12], "m.jsonl.gz"))
 
@@ -118,6 +117,34 @@ def test_wrong_fields_are_reported(tmp_path):
     assert "'imgae' is not a modality" in read(path, fields={"imgae": "photo"})[2][0].reason
 
 
+def test_a_mapped_column_stays_in_the_metadata(tmp_path):
+    path = manifest(tmp_path, "id,title,body,size\n1,a lamp,bright,1.10", "m.csv")
+    mapping = {"properties": {"title": {"type": "text"}, "size": {"type": "keyword"}}}
+    document = clean(path, fields={"text": "title,body"}, mapping=mapping)["1"]
+    assert (document.text, document.meta) == ("a lamp\nbright", {"title": "a lamp", "size": "1.10"})
+
+
+def test_large_integers_stay_exact(tmp_path):
+    document = clean(manifest(tmp_path, [{"id": 2**70 + 1, "text": "a", "owner": 2**63 - 1}]))[str(2**70 + 1)]
+    assert document.meta == {"owner": 2**63 - 1}
+
+
+def test_a_signature_is_in_no_id_or_message(tmp_path):
+    def signed(day):
+        return f"https://me:hush@host/a.jpg?size=2&X-Amz-Signature=hush{day}"
+
+    for fields in ({"image": "url"}, {"image": "url", "id": "url"}):
+        first, second = (
+            list(clean(manifest(tmp_path, [{"url": signed(day)}]), fields=fields)) for day in (1, 2)
+        )
+        assert first == second
+        assert "hush" not in first[0]
+    (error,) = read(manifest(tmp_path, [{"image": {"u": "http://h/a?token=hush"}}]))[2]
+    with pytest.raises(InputError, match="its columns are") as caught:
+        read(manifest(tmp_path, signed(1), "m.csv"))
+    assert "hush" not in f"{error} {caught.value}"
+
+
 def test_standard_input(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(lines(ROWS).encode())))
@@ -128,17 +155,8 @@ def test_standard_input(tmp_path, monkeypatch):
 def test_an_index_is_read_like_a_manifest():
     hits = {"shop": [("a", {"id": 5, "Title": "a lamp", "price": 3})]}
     document = clean("es:shop", scan=hits.get, fields={"text": "title"})["a"]
-    assert (document.text, document.meta, document.source) == ("a lamp", {"id": 5, "price": 3}, "es:shop")
+    assert (document.text, document.meta, document.source) == ("a lamp", hits["shop"][0][1], "es:shop")
     assert list(clean("es:shop", scan=hits.get, fields={"text": "title", "id": "id"})) == ["5"]
-
-
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as http:
-        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{http.server_port}"
-        http.shutdown()
 
 
 def test_a_remote_manifest_names_only_remote_files(tmp_path, server):

@@ -16,16 +16,17 @@ from tests.sources.helpers import clean, contents, read, tree
 
 numbers = st.floats(allow_nan=False, allow_infinity=False, width=32)
 words = st.text(max_size=5)
+names = st.text(min_size=1, max_size=5)
 items = st.builds(
     Item,
     modality=st.sampled_from(["image", "text", "clip"]),
-    path=st.none() | words,
-    text=st.none() | words,
+    path=st.none() | names,
+    text=st.none() | names,
     vector=st.none() | arrays(np.float32, 3, elements=numbers),
     start=st.none() | numbers,
-    descriptor=st.none() | words,
+    descriptor=st.none() | names,
     implied=st.booleans(),
-    stamp=st.none() | words,
+    stamp=st.none() | names,
     regions=st.none() | arrays(np.float32, (2, 2), elements=numbers),
 )
 keys = st.sampled_from(
@@ -103,6 +104,6 @@ def test_an_export_can_be_read_and_edited(tmp_path):
     dog = clean(path)["dog"]
     assert (dog.text, dog.meta, dog.items[-1].vector) == ("a wolf", {"year": 1}, None)
 
-    row["_esmm"]["format"] = 2
+    row["_esmm"]["format"] = 99
     path.write_text(json.dumps(row))
     assert "upgrade esmm" in read(path)[2][0].reason

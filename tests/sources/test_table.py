@@ -1,3 +1,7 @@
+import random
+from datetime import datetime
+
+import openpyxl
 import pytest
 
 from esmm.errors import InputError
@@ -37,11 +41,11 @@ def test_as_people_save_it(tmp_path, content):
 @pytest.mark.parametrize(
     ("cells", "values"),
     [
-        (["1", "-20", "", "NaN", "n/a", "#DIV/0!"], [1, -20, None, None, None, None]),
+        (["1", "-20", "", "NaN", "n/a", "#DIV/0!"], [1, -20, None, None, "n/a", None]),
         (["1.5", "2", "1e-3", ".5", "3.5-", "１２"], [1.5, 2, 0.001, 0.5, -3.5, 12]),
         (["1.234", "2.500"], [1.234, 2.5]),
         (["1,234.50", "(2,000)", "1,23,456"], [1234.5, -2000, 123456]),
-        (["1.234", "1.234,5", "12\xa0000"], [1234, 1234.5, 12000]),
+        (["1.234,5", "12\xa0000"], [1234.5, 12000]),
         (["$5", "-$1,200.50"], [5, -1200.5]),
         (["12%", "7.5 %"], [0.12, 0.075]),
         (["TRUE", "false", ""], [True, False, None]),
@@ -57,27 +61,24 @@ def test_as_people_save_it(tmp_path, content):
             ["2024-01-31T10:00:00+01:00", "2024-01-31T10:00:00Z"],
         ),
         (["[1, 2]", "[]"], [[1, 2], []]),
-        (["on request", "9", "9", "100", "-"], ["on request", 9, 9, 100, None]),
+        (["on request", "9", "9", "100", "-"], ["on request", 9, 9, 100, "-"]),
     ],
 )
-def test_columns_are_typed(tmp_path, cells, values):
+def test_cells_are_typed(tmp_path, cells, values):
     assert repr(column(tmp_path, cells)) == repr((values, []))
 
 
 @pytest.mark.parametrize(
     "cells",
     [
-        ["01234", "90210"],
-        ["12E3", "45"],
+        ["01234"],
+        ["12E3"],
         ["4111111111111111"],
         ["+491511234567"],
         ["1.2.24", "1.3.10"],
         ["NA", "DE"],
         ["None", "none"],
-        ["$5", "€5"],
-        ["1", "two"],
-        ["1", "2", "3", "4a"],
-        ["true", "true", "false", "maybe"],
+        ["12 EUR", "tbd", "4a", "yes"],
         ["2024-02-30"],
     ],
 )
@@ -85,12 +86,41 @@ def test_codes_and_words_stay_text(tmp_path, cells):
     assert column(tmp_path, cells) == (cells, [])
 
 
+def test_a_cell_means_the_same_among_any_others(tmp_path):
+    alone = {
+        "5": 5,
+        "9.90": 9.9,
+        "$7": 7,
+        "€7": 7,
+        "12 EUR": "12 EUR",
+        "tbd": "tbd",
+        "TRUE": True,
+        "NA": "NA",
+    }
+    alone |= {
+        "007": "007",
+        "9007199254740993": "9007199254740993",
+        "31.01.2024": "2024-01-31",
+        "1.2.3": "1.2.3",
+    }
+    chance = random.Random(0)
+    for _ in range(50):
+        cells = chance.choices(list(alone), k=chance.randint(1, 9))
+        assert repr(column(tmp_path, cells)) == repr(([alone[cell] for cell in cells], []))
+
+
+@pytest.mark.parametrize("name", ["version", "App Version", "osVersion", "version_no", "release"])
+def test_versions_are_not_numbers(tmp_path, name):
+    documents = clean(table(tmp_path, f"text,{name},conversion\na,1.10,1.10\nb,1.1,1.1"))
+    assert [list(one.meta.values()) for one in documents.values()] == [["1.10", 1.1], ["1.1", 1.1]]
+
+
 @pytest.mark.parametrize(
     ("cells", "delimiter", "said"),
     [
-        (["01/01/2024", "01/02/2024"], ",", "'01/02/2024' could be 2024-02-01 or 2024-01-02"),
-        (["5", "1,234"], ",", "'1,234' could be 1234 or 1.234"),
-        (["5", "1.234"], ";", "'1.234' could be 1.234 or 1234"),
+        (["tbd", "01/02/2024"], ",", "'01/02/2024' could be 2024-02-01 or 2024-01-02"),
+        (["tbd", "1,234", "2,345"], ",", "'1,234' could be 1234 or 1.234"),
+        (["tbd", "1.234"], ";", "'1.234' could be 1.234 or 1234"),
     ],
 )
 def test_ambiguous_values_are_reported_and_kept(tmp_path, cells, delimiter, said):
@@ -98,6 +128,11 @@ def test_ambiguous_values_are_reported_and_kept(tmp_path, cells, delimiter, said
     assert (values, error.source) == (cells, f"{tmp_path}/m.csv:3")
     assert said in error.reason
     assert read(tmp_path / "m.csv")[0].whole
+
+
+def test_a_stray_decimal_comma_turns_no_number_into_another(tmp_path):
+    values, (error,) = column(tmp_path, ["1.234", "1,5"])
+    assert (values, error.source) == (["1.234", 1.5], f"{tmp_path}/m.csv:2")
 
 
 def test_one_column_settles_another(tmp_path):
@@ -144,7 +179,6 @@ def test_bad_rows_name_their_lines(tmp_path):
         ("sku;photo\n1;a.jpg", {}, "its columns are sku, photo; .*--field image=COLUMN"),
         ("path,kind\na.jpg,image\nb.txt,text", {}, "its columns are path, kind"),
         ("sku;photo\n1;a.jpg", {"image": "foto"}, "no column 'foto'"),
-        (b"text\ncaf\xe9", {}, "save it as 'CSV UTF-8'"),
     ],
 )
 def test_tables_that_cannot_be_read(tmp_path, content, fields, said):
@@ -160,3 +194,39 @@ def test_a_byte_order_mark_names_the_encoding(tmp_path, encoding):
         for data in (content.encode(), f"\ufeff{content}".encode(encoding))
     )
     assert marked == plain == [("a", "café\n鳥", {"year": 2020})]
+
+
+def test_excels_western_csv(tmp_path):
+    content = (
+        "id;text;Größe\r\n" + "".join(f"{row};a dog;1,5\r\n" for row in range(999)) + "x;“crème” €;2\r\n"
+    )
+    last = clean(table(tmp_path, content.encode("cp1252")))["x"]
+    assert (last.text, last.meta) == ("“crème” €", {"Größe": 2})
+
+
+def test_a_workbook_reads_like_a_clean_manifest(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Stock")
+    for row in (
+        ["Spring catalogue"],
+        [],
+        ["ID", "Image", "Text", "price", "day", "sold", "code"],
+        [7, "a.jpg;b.jpg", 1984, 9.9, datetime(2024, 2, 1), True, "1.10"],
+        [],
+        [8.0, None, " a lamp ", "#DIV/0!", datetime(2024, 2, 1, 10, 30), None, None, "extra"],
+        [9],
+    ):
+        sheet.append(row)
+    book.save(tmp_path / "m.xlsx")
+    source, documents, (error,) = read(tmp_path / "m.xlsx")
+    assert (paths(documents["7"]), documents["7"].text) == (
+        [str(tmp_path / f"{n}.jpg") for n in "ab"],
+        "1984",
+    )
+    assert documents["7"].meta == {"price": 9.9, "day": "2024-02-01", "sold": True, "code": "1.10"}
+    assert documents["8"].meta == {"day": "2024-02-01T10:30:00", "column_8": "extra"}
+    assert (error.source, error.document) == (f"{tmp_path}/m.xlsx:7", "9")
+    assert list(source.left_out.values()) == ["only 'Stock' is read"]
+    with pytest.raises(InputError, match="not a readable Excel workbook"):
+        read(tree(tmp_path, {"n.xlsx": "id,text"}) / "n.xlsx")

@@ -7,9 +7,11 @@ import os
 import posixpath
 import re
 import sys
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import IO, cast
 from urllib.parse import quote, unquote, urlsplit
@@ -19,7 +21,17 @@ from esmm.errors import InputError
 from esmm.media import remote
 
 NOT_UNICODE = "its name is not valid UTF-8; rename it"
+# Stored ids and origins depend on this list, so it cannot grow.
 _SIGNATURE = re.compile(r"(?i)x-amz-|x-goog-|(sig|se|st)=|[^=]*(signature|token|key|secret|password|expires)")
+
+
+def composed(text: str) -> str:
+    """In NFC. macOS decomposes the accents in file names, and keyboards do not."""
+    return unicodedata.normalize("NFC", text)
+
+
+def iso(moment: datetime) -> str:
+    return moment.isoformat().replace("+00:00", "Z")
 
 
 def is_unicode(path: str) -> bool:
@@ -82,7 +94,7 @@ def resolve(written: str, folder: str) -> str:
             return written
         if is_url(folder):
             raise ValueError(f"a remote manifest may not name the local file {written}")
-        return absolute(path)
+        return as_on_disk(absolute(path))
     written = written.replace("\\", "/")
     if is_url(folder):
         url = urlsplit(folder)
@@ -90,21 +102,33 @@ def resolve(written: str, folder: str) -> str:
         return f"{url.scheme}://{url.netloc}{posixpath.normpath(posixpath.join(url.path or '/', escaped))}"
     if written.startswith("~/"):
         return str(Path(written).expanduser())
-    return os.path.normpath(os.path.join(folder, written))  # noqa: PTH118 - pathlib is ten times slower
+    return as_on_disk(os.path.normpath(os.path.join(folder, written)))  # noqa: PTH118 - pathlib is slow
+
+
+def as_on_disk(path: str) -> str:
+    """The path with its accents composed or decomposed, if only that spelling exists."""
+    if path.isascii() or os.path.lexists(path) or (above := str(Path(path).parent)) == path:
+        return path
+    folder, last = as_on_disk(above), Path(path).name
+    spellings = [
+        str(Path(folder, each)) for each in (last, composed(last), unicodedata.normalize("NFD", last))
+    ]
+    return next(filter(lambda each: os.path.lexists(each) or remote.is_file(each), spellings), spellings[0])
 
 
 def excluder(globs: Iterable[str], folder: str = "") -> Callable[[str], object]:
     """Tells whether a path below `folder`, or any tail of that path, matches a glob."""
-    patterns = []
+    patterns, folder = [], composed(folder)
     for glob in globs:
-        glob = glob.replace("\\", "/").rstrip("/")
+        glob = composed(glob).replace("\\", "/").rstrip("/")
         # People also write the path as their shell would complete it.
         for start in ("", "./", "**/", f"{name(folder)}/", f"./{name(folder)}/", f"{folder}/"):
             if glob.startswith(start):
                 patterns.append(fnmatch.translate(glob.removeprefix(start)))
     if not patterns:
         return lambda _: False
-    return re.compile(f"(?s:.*/)?(?:{'|'.join(dict.fromkeys(patterns))})", re.IGNORECASE).match
+    pattern = re.compile(f"(?s:.*/)?(?:{'|'.join(dict.fromkeys(patterns))})", re.IGNORECASE)
+    return lambda path: pattern.match(composed(path))
 
 
 @contextmanager
@@ -114,8 +138,7 @@ def opened(location: str) -> Iterator[IO[bytes]]:
         yield sys.stdin.buffer
         return
     with ExitStack() as stack:
-        path = stack.enter_context(remote.local_file(location)) if is_url(location) else Path(location)
-        file: IO[bytes] = stack.enter_context(path.open("rb"))
+        file = stack.enter_context(remote.opened(location))
         if ending(location).endswith(".gz"):
             file = cast(IO[bytes], stack.enter_context(gzip.open(file)))
         try:

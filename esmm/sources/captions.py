@@ -1,8 +1,8 @@
 """Works out from a page's structure which words belong to which picture.
 
 The page becomes a row of pieces (pictures, headings, captions and paragraphs) in reading order, each inside
-nested boxes. A picture's *card* is the largest box that holds no other picture. Words in a card belong to
-its picture alone.
+nested boxes. A picture's *own box* is the largest that holds no other picture. Words in that box belong to
+the picture alone.
 """
 
 import re
@@ -40,10 +40,10 @@ class _Box:
     caption: bool = False
     heading: int = 0
     pictures: int = 0
-    card: "_Box | None" = None
+    own_box: "_Box | None" = None
     captions: list["_Piece"] = field(default_factory=list)
     children: list["_Box"] = field(default_factory=list)
-    place: int = 0
+    position: int = 0
     """Its number among its parent's children."""
     pieces: slice = field(default_factory=lambda: slice(0))
 
@@ -60,10 +60,10 @@ def pictures_with_words(tree: LexborHTMLParser) -> Iterator[tuple[list[str], lis
     """For each picture, the addresses that it may be found at, best first, and its words."""
     if tree.body is None:
         return
-    layout = _Layout(tree.body)
-    for node in layout.in_menus:
+    page = _Page(tree.body)
+    for node in page.in_menus:
         yield _addresses(node), _own_words(node)
-    for piece, around in layout.surroundings():
+    for piece, around in page.surroundings():
         assert piece.node is not None
         yield _addresses(piece.node), _own_words(piece.node) + [text[:_MAX_CHARACTERS] for text in around]
 
@@ -92,7 +92,7 @@ def _shared_box(one: _Box, other: _Box) -> _Box:
     return one
 
 
-class _Layout:
+class _Page:
     def __init__(self, body: LexborNode) -> None:
         self.pieces: list[_Piece] = []
         self.in_menus: list[LexborNode] = []
@@ -104,7 +104,7 @@ class _Layout:
             assert box.parent is not None
             box.parent.pictures += box.pictures
         for box in self._boxes:
-            box.card = (box.parent and box.parent.card) or (box if box.pictures == 1 else None)
+            box.own_box = (box.parent and box.parent.own_box) or (box if box.pictures == 1 else None)
         self._attach_captions()
 
     def _walk(self, body: LexborNode) -> None:
@@ -150,7 +150,7 @@ class _Layout:
         box = _Box(tag, parent, parent.depth + 1, parent.in_section or tag in _SECTIONS, parent.menu or menu)
         box.caption = caption or parent.caption
         box.heading = int(tag[1]) if tag in _HEADINGS else parent.heading
-        box.place, box.pieces = len(parent.children), slice(len(self.pieces), None)
+        box.position, box.pieces = len(parent.children), slice(len(self.pieces), None)
         parent.children.append(box)
         self._boxes.append(box)
         return box
@@ -235,7 +235,7 @@ class _Layout:
                 near = [
                     one
                     for one in row[at + 2 : at + 3]
-                    if one.kind == "paragraph" and one.box.card is piece.box.card
+                    if one.kind == "paragraph" and one.box.own_box is piece.box.own_box
                 ]
             else:
                 near = _paragraphs(row, at, words_first[at])
@@ -247,14 +247,14 @@ class _Layout:
 
     def _cell_below(self, picture: _Piece) -> list[_Piece]:
         """In a table with a row of pictures over a row of words, the words in the picture's column."""
-        cell = picture.box.card
+        cell = picture.box.own_box
         if not cell or cell.tag != "td" or len(self.pieces[cell.pieces]) > 1:
             return []
         line = cell.parent
         assert line is not None and line.parent is not None
-        for below in line.parent.children[line.place + 1 : line.place + 2]:
+        for below in line.parent.children[line.position + 1 : line.position + 2]:
             if not below.pictures and len(below.children) == len(line.children):
-                return self.pieces[below.children[cell.place].pieces]
+                return self.pieces[below.children[cell.position].pieces]
         return []
 
 
@@ -281,7 +281,7 @@ def _is_over(heading: _Piece, picture: _Piece) -> bool:
 
 
 def _is_title_below(row: list[_Piece], at: int, above: _Piece | None) -> bool:
-    """Whether the picture opens a card, and the card's heading comes after it."""
+    """Whether the picture opens its own box, and the box's heading comes after it."""
     picture = row[at]
     if at + 1 == len(row) or row[at + 1].kind != "heading" or not _is_over(row[at + 1], picture):
         return False
@@ -308,7 +308,7 @@ def _paragraphs(row: list[_Piece], at: int, words_first: bool) -> list[_Piece]:
     for step in (-1, 1):
         if not 0 <= at + step < len(row) or (words := row[at + step]).kind != "paragraph":
             continue
-        if words.box.card not in (None, picture.box.card) or not _is_over(words, picture):
+        if words.box.own_box not in (None, picture.box.own_box) or not _is_over(words, picture):
             continue
         closeness = _shared_box(words.box, picture.box).depth
         rival = row[at + 2 * step] if 0 <= at + 2 * step < len(row) else None
@@ -318,6 +318,6 @@ def _paragraphs(row: list[_Piece], at: int, words_first: bool) -> list[_Piece]:
             if theirs > closeness or (theirs == closeness and words_first == (step == 1)):
                 continue
         # Words on both sides of a picture within its own paragraph are one claim.
-        claims.append(((closeness, contested and words.box.card is None), words))
+        claims.append(((closeness, contested and words.box.own_box is None), words))
     best = max((claim for claim, _ in claims), default=None)
     return [words for claim, words in claims if claim == best]

@@ -1,0 +1,144 @@
+"""Lists the files below a folder. An archive counts as a folder."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from esmm.descriptors import registry
+from esmm.errors import InputError
+from esmm.media import remote
+from esmm.media.archives import Archive
+from esmm.sources import locations
+
+_CLUTTER = re.compile(
+    r"""(?ix)
+      \..* | ~\$.*                                                            # hidden files, Office's locks
+    | __macosx | icon\r | network\ trash\ folder | temporary\ items | thevolumesettingsfolder      # macOS
+    | (eh)?thumbs\.db | desktop\.ini | \$recycle\.bin | recycler | system\ volume\ information     # Windows
+    | @eadir | @tmp | @sharebin | [#]recycle | [#]snapshot | @syno\w+                              # Synology
+    | @recycle | @recently-snapshot | @__thumb | @transcode                                        # QNAP
+    | ~snapshot | ~snapsht | @gmt-[-.\d]+ | trashbox | network\ recycle\ bin                       # other NAS
+    | lost\+found | __pycache__ | .*\.lrdata                                  # Linux, Python, Lightroom's previews
+    """
+)
+# These are zip files too, but documents and programs, whose pictures are mostly icons.
+_NOT_ARCHIVES = re.compile(
+    r"\.((doc|dot|xls|xlt|ppt|pot|pps|vsd)[xmb]|o[dt][tspgf]|pages|numbers|key|epub|o?xps|kra|ora|sketch|xd"
+    r"|[jwea]ar|apk|aab|ipa|xpi|vsix|appx|msix|nupkg|whl|egg|npz|pth?|ckpt|keras|bin|usdz|fcstd|f3d)"
+)
+
+
+class Folder(NamedTuple):
+    below: str
+    """Its path below the source: empty, or ending in a slash."""
+    plain: str
+    """The same without the endings of archives."""
+    files: dict[str, str]
+    """The location of each of its own files, by name."""
+
+
+def is_archive(location: str) -> bool:
+    ending = locations.ending(location)
+    return (
+        not registry.modality_of(ending)
+        and not _NOT_ARCHIVES.fullmatch(ending)
+        and remote.is_archive(location)
+    )
+
+
+def folders(location: str, excluded: Callable[[str], object]) -> Iterator[Folder | InputError]:
+    """The folder or archive at the location, and all those below it. Clutter and what is excluded are left out."""
+    if Path(location).is_dir():
+        return _Walk(excluded).disk(location)
+    stem = locations.split_ending(locations.file_name(location))[0]
+    return _Walk(excluded).archive(location, Folder("", f"{stem}/", {}), remote.archive(location))
+
+
+@dataclass
+class _Walk:
+    excluded: Callable[[str], object]
+    unpacked: int = 0
+    """The bytes so far of the outermost archive being listed."""
+
+    def disk(self, top: str) -> Iterator[Folder | InputError]:
+        """Each folder once. Links come last, so a folder that can be reached both ways keeps its real name."""
+        waiting = deque([(top, "")])
+        seen = {_identity(above) for above in Path(top).resolve().parents}
+        while waiting:
+            path, below = waiting.popleft()
+            try:
+                if not locations.is_unicode(below):
+                    raise OSError(0, locations.NOT_UNICODE)
+                if (identity := _identity(Path(path))) in seen:
+                    continue
+                seen.add(identity)
+                with os.scandir(path) as listing:
+                    entries = [entry for entry in listing if self._wanted(below, entry.name)]
+            except OSError as error:
+                if not below:
+                    raise
+                yield InputError(locations.printable(path), f"cannot list this folder: {error.strerror}")
+                continue
+            files = {}
+            for entry in sorted(entries, key=lambda entry: entry.name):
+                if _is_folder(entry):
+                    add = waiting.append if entry.is_symlink() else waiting.appendleft
+                    add((entry.path, f"{below}{entry.name}/"))
+                elif entry.is_symlink() or entry.is_file():  # A pipe or a device would hang its reader.
+                    files[entry.name] = entry.path
+            yield from self._with_archives(Folder(below, below, files))
+
+    def archive(self, location: str, top: Folder, archive: Archive) -> Iterator[Folder | InputError]:
+        self.unpacked = archive.unpacked + (self.unpacked if archive.depth > 1 else 0)
+        archive.check_size(self.unpacked)
+        inside: dict[str, dict[str, str]] = {}
+        for member in sorted(archive.files):
+            below = ""
+            for name in member.split("/"):
+                if not self._wanted(top.below + below, name):
+                    break
+                below += f"{name}/"
+            else:
+                inside.setdefault(member.removesuffix(name), {})[name] = remote.within(location, member)
+        for below, files in inside.items():
+            yield from self._with_archives(Folder(top.below + below, top.plain + below, files))
+
+    def _wanted(self, below: str, name: str) -> bool:
+        return not _CLUTTER.fullmatch(name) and not self.excluded(below + name)
+
+    def _with_archives(self, folder: Folder) -> Iterator[Folder | InputError]:
+        for name, location in list(folder.files.items()):
+            stem, ending = locations.split_ending(name)
+            if registry.modality_of(ending) or not locations.is_unicode(name) or not is_archive(location):
+                continue
+            try:
+                top = Folder(f"{folder.below}{name}/", f"{folder.plain}{stem}/", {})
+                yield from self.archive(location, top, remote.archive(location))
+            except InputError as error:
+                if ending not in remote.ARCHIVE_ENDINGS:
+                    continue  # It is a file of an unknown kind after all.
+                yield error
+            del folder.files[name]
+        yield folder
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """A broken link without an ending counts: it may lead to a disk that is not mounted today."""
+    if not entry.is_symlink():
+        return entry.is_dir()
+    try:
+        entry.stat()
+    except OSError as error:
+        return "." not in entry.name and isinstance(error, FileNotFoundError | PermissionError)
+    return entry.is_dir()
+
+
+def _identity(folder: Path) -> object:
+    status = folder.stat()
+    return (
+        (status.st_dev, status.st_ino) if status.st_ino else folder.resolve()
+    )  # Some mounts have no inodes.
