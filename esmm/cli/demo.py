@@ -22,7 +22,7 @@ def demo(as_json: bool) -> None:
     if not sound.exists():
         generate(folder)
     say(f"Indexing balls, bells, boxes and rings from {manifest.parent}")
-    exit_if_any(collection.add(manifest, source_name="demo").failed)
+    exit_if_any(collection.add(manifest, source_name="demo", preset="classic").failed)
     say("To browse them, run `esmm serve`. Here, a new sound of a bell finds 3-D models:")
     say(f"$ esmm search demo {shlex.quote(str(sound))} --returns mesh -k 8")
     show_hits(None, collection.search(sound, returns="mesh", k=8), as_json)

@@ -18,7 +18,7 @@ MAX_BYTES = 4 << 30
 """Of a file, and of what it unpacks to."""
 MAX_NODES = 500_000
 """Of a scene, with each use of a shared part counted."""
-FLOAT32_REACH = 500
+MAX_FLOAT32_OFFSET = 500
 """How many times its own size a model may lie from the origin before single precision distorts it."""
 UNPAINTED = (176, 182, 192, 255)
 WHITE = (255, 255, 255, 255)
@@ -89,6 +89,12 @@ def as_bytes(colours: Any) -> Array:
     return np.asarray(np.nan_to_num(np.clip(colours, 0, 1)) * 255 + 0.5).astype(np.uint8)
 
 
+def srgb(linear: Any) -> Array:
+    """Colours from 0 to 1 in linear light, as glTF and USD give them, encoded as pictures are."""
+    linear = np.clip(linear, 0, 1)
+    return np.asarray(np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055))
+
+
 def bounds(vertices: Array) -> Array:
     """The least and the greatest of each coordinate, (2, 3). A column at a time is several times quicker."""
     return np.array([[column.min(), column.max()] for column in vertices.T], np.float64).T
@@ -97,7 +103,7 @@ def bounds(vertices: Array) -> Array:
 def needs_doubles(mesh: Mesh) -> bool:
     """As a survey in map coordinates does."""
     low, high = bounds(mesh.vertices) if len(mesh.vertices) else np.zeros((2, 3))
-    return bool(abs(low).max() > FLOAT32_REACH * (high - low).max())
+    return bool(abs(low).max() > MAX_FLOAT32_OFFSET * (high - low).max())
 
 
 class RefusalError(Exception):

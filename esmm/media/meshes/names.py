@@ -7,12 +7,12 @@ MOST = 3
 """More names than this are those of parts, such as legs and handles."""
 STOCK = frozenset(
     """
-    ascii assembly assimp autocad binary blender body box circle component cone copy created cube curve
-    cylinder dae default defaultobject exported extrude fbx file from generated geo geom geometry glb gltf
-    group high icosphere instance layer lib line lod low mat material mesh meshes model name new node none
-    null obj object off open openscad part patch plane ply poly polygon primitive root rootnode scad scene
-    shape shell sketch sketchup solid sphere stl surface texture toolkit torus transform unnamed untitled
-    vcg visualization world
+    ascii assembly assimp autocad binary blender body box cascade circle component compound cone copy
+    created cube curve cylinder dae default defaultobject exported extrude fbx file from generated geo geom
+    geometry glb gltf group high icosphere instance layer lib line lod low mat material mesh meshes model
+    name new node none null obj object off open openscad part patch plane ply poly polygon primitive
+    processor product root rootnode scad scene shape shell sketch sketchup solid sphere step stl surface
+    texture the toolkit torus transform translator unnamed untitled vcg visualization world
     """.split()  # noqa: SIM905 - a list would take a line a word
 )
 """What modelling programs call things that nobody named."""

@@ -13,10 +13,12 @@ import pyvista_miniply
 import pyvista_stl
 
 from esmm.media.meshes.mesh import Array, Mesh, RefusalError, as_bytes, check_size, needs_doubles
+from esmm.media.meshes.opening import open_text, open_utf8
 from esmm.media.meshes.polygons import triangulate
-from esmm.media.texts import tag_text
+from esmm.media.texts import decode
 
 HEADER = 1 << 16
+STL_TEXT = re.compile(rb"\W*solid([^\r\n\0]*)\s+facet\b", re.IGNORECASE)
 STL_RECORD = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 OFF_KEYWORD = re.compile(r"^\W*(?:ST)?(C?)(N?)OFF")
 OFF_ROWS = 200_000
@@ -67,8 +69,12 @@ def with_miniply(path: Path, faces: int) -> Mesh | None:
 
 def read_stl(path: Path, kind: str) -> Mesh | None:
     start, size = head(path), path.stat().st_size
-    text = re.match(rb"\W*solid([^\r\n\0]*)\s+facet\b", start, re.IGNORECASE)
-    names = (tag_text(text[1]),) if text else ()
+    if size != 84 + 50 * int.from_bytes(start[80:84], "little"):
+        with open_utf8(path) as file:
+            text = STL_TEXT.match(file.read(HEADER))
+    else:
+        text = None
+    names = (decode(text[1]),) if text else ()
     if not text:
         if size < 84 or b"\0" not in start:
             raise RefusalError("not an STL file, or it is cut short")
@@ -79,7 +85,7 @@ def read_stl(path: Path, kind: str) -> Mesh | None:
         check_size(count)
         if size != 84 + 50 * declared:  # padded, or its count was never filled in
             return loose_triangles(np.fromfile(path, STL_RECORD, count, offset=84)["corners"].reshape(-1, 3))
-    if text and re.search(rb"\d,\d", start[text.end() :]):  # decimal commas, at which pyvista-stl stops
+    if text and re.search(rb"\d,\d", text.string[text.end() :]):  # decimal commas, at which pyvista-stl stops
         return replace(text_stl(path), names=names)
     try:
         mesh = Mesh(*pyvista_stl.read(path))
@@ -91,7 +97,7 @@ def read_stl(path: Path, kind: str) -> Mesh | None:
 
 
 def text_stl(path: Path) -> Mesh:
-    with path.open(errors="replace") as file:
+    with open_text(path) as file:
         lines = (line.replace(",", ".") for line in file if line.lstrip()[:6].lower() == "vertex")
         return loose_triangles(table(lines, range(1, 4)))
 
@@ -102,14 +108,14 @@ def loose_triangles(corners: Array) -> Mesh:
 
 def read_xyz(path: Path, kind: str) -> Mesh:
     """A point a line. Lines that do not begin with three numbers are headings."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with open_text(path) as file:
         points = (XYZ_SPACED.match(line) or XYZ_COMMAS.match(line) for line in file)
         return Mesh(table((" ".join(point.groups()).replace(",", ".") for point in points if point), None))
 
 
 def read_off(path: Path, kind: str) -> Mesh:
     """Geomview's format. Assimp drops its polygons of over nine sides, and trimesh its colours."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with open_text(path) as file:
         lines = (line for line in file if line.lstrip()[:1] not in "#")
         first = next(lines, "").partition("#")[0]
         keyword = OFF_KEYWORD.match(first)

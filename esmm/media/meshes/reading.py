@@ -1,7 +1,6 @@
 """Tells a model's format, hands it to that format's reader, and checks what comes back."""
 
 import re
-from codecs import BOM_UTF8
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -12,12 +11,17 @@ from esmm.documents import Location
 from esmm.errors import InputError
 from esmm.media.meshes.mesh import Array, Mesh, RefusalError, check_bytes, check_faces, check_size
 from esmm.media.meshes.names import descriptive
+from esmm.media.texts import decode
 
 FORMATS = {  # how a file begins, and its reader, which gives None for a file that it leaves to trimesh
     "ply": (rb"ply\s", "plain.read_ply"),
-    "glb": (rb"glTF", "with_trimesh.read_gltf"),
-    "gltf": (rb'\s*\{\s*"', "with_trimesh.read_gltf"),
-    "3mf": (rb"PK\x03\x04", "with_assimp.read_3mf"),
+    "glb": (rb"glTF", "gltf.read_gltf"),
+    "gltf": (rb'\s*\{\s*"', "gltf.read_gltf"),
+    "usdz": (rb"PK\x03\x04.{26}[^\0]*?\.usd", "usd.read_usd"),
+    "usdc": (rb"PXR-USDC", "usd.read_usd"),
+    "usda": (rb"#usda\s", "usd.read_usd"),
+    "step": (rb"\s*ISO-10303-21;", "step.read_step"),
+    "3mf": (rb"PK\x03\x04", "three_mf.read_3mf"),
     "fbx": (rb"Kaydara FBX|; FBX|.*FBXHeaderExtension", "with_assimp.read_whole"),
     "dae": (rb"\s*<.*?COLLADA", "with_assimp.read_collada"),
     "wrl": (rb"\s*#VRML|\x1f\x8b\x08", "vrml.read_vrml"),
@@ -28,7 +32,7 @@ FORMATS = {  # how a file begins, and its reader, which gives None for a file th
 }
 UNMARKED = ("obj", "stl", "off", "xyz")
 """Formats whose files need not show what they are, so that the ending must be believed."""
-Z_UP = ("stl", "3mf", "xyz")
+Z_UP = ("stl", "3mf", "xyz", "step")
 
 
 def read_mesh(path: Location) -> Mesh:
@@ -42,7 +46,7 @@ def read_mesh(path: Location) -> Mesh:
                 if kind in ("fbx", "dae"):
                     raise RefusalError("the scene holds lines or loose points; export it without them")
                 mesh = import_module(f"{__package__}.with_trimesh").read(Path(path), kind)
-            return replace(sound(mesh), z_up=kind in Z_UP, names=descriptive(mesh.names))
+            return replace(cleaned(mesh), z_up=mesh.z_up or kind in Z_UP, names=descriptive(mesh.names))
     except Exception as error:  # on a damaged file, libraries raise errors of every kind
         raise InputError(path, reason(error)) from error
 
@@ -51,13 +55,15 @@ def format_of(path: Path) -> str:
     size = path.stat().st_size
     check_bytes(size)
     with path.open("rb") as file:
-        start = file.read(4096).removeprefix(BOM_UTF8)
+        start = file.read(4096)
     if not start.strip():
         raise RefusalError("the file is empty")
     if start.startswith(b"version https://git-lfs"):
         raise RefusalError("the file is a Git LFS pointer; run `git lfs pull`")
     if size == 84 + 50 * int.from_bytes(start[80:84], "little"):
         return "stl"
+    if not start[:1].isascii():  # a byte-order mark
+        start = decode(start).encode()
     for kind, (signature, _) in FORMATS.items():
         if re.match(signature, start, re.DOTALL):
             return kind
@@ -67,7 +73,7 @@ def format_of(path: Path) -> str:
     return ending
 
 
-def sound(mesh: Mesh) -> Mesh:
+def cleaned(mesh: Mesh) -> Mesh:
     """Without vertices that are NaN or infinite, the faces that use them, and vertices that no face uses."""
     if not len(mesh.vertices):
         raise RefusalError("the model has no faces or points")

@@ -1,7 +1,6 @@
 """Reads VRML 1.0 and VRML 97, plain or gzipped. Nodes that name a URL (Inline, EXTERNPROTO) are left empty."""
 
 import gzip
-from codecs import BOM_UTF8
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from esmm.media.meshes.mesh import (
     check_nodes,
     check_size,
 )
+from esmm.media.meshes.opening import open_utf8
 from esmm.media.meshes.polygons import triangulate
 from esmm.media.meshes.vrml_shapes import SHAPES, Fields, number, rows, transform
 from esmm.media.meshes.vrml_syntax import Is, Node, Parser
@@ -36,7 +36,8 @@ MOVES_OF_VRML_1 = ("Transform", "Translation", "Rotation", "Scale")
 
 
 def read_vrml(path: Path, kind: str) -> Mesh:
-    text = path.read_bytes()
+    with open_utf8(path) as source:
+        text = source.read()
     if text.startswith(b"\x1f\x8b"):
         with gzip.open(path) as file:
             text = file.read(MAX_UNPACKED + 1)
@@ -46,7 +47,7 @@ def read_vrml(path: Path, kind: str) -> Mesh:
 
 
 def parse_vrml(text: bytes, path: Path) -> Mesh:
-    text = text.removeprefix(BOM_UTF8).lstrip()
+    text = text.lstrip()
     if not text.startswith(b"#VRML"):
         raise RefusalError("the file is gzipped, and is not VRML; unpack it")
     scene = Scene(path, old=text.startswith(b"#VRML V1"))

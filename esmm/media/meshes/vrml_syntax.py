@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from esmm.media.texts import decode
+
 TOKEN = re.compile(
     rb"""(?:[\s,]++|\#[^\r\n]*+)*+
     (?: (?P<numbers>[-+.0-9](?:[-+.0-9a-fA-FxX]*+(?:[\s,]++|\#[^\r\n]*+)*+(?=[-+.0-9]))*+[-+.0-9a-fA-FxX]*+)
@@ -68,7 +70,7 @@ class Parser:
         if match is None:
             raise self.error("a name or a closing brace is missing")
         self.position = match.end()
-        return match[1].decode(errors="replace")
+        return decode(match[1])
 
     def error(self, problem: str) -> ValueError:
         line = self.text.count(b"\n", 0, self.position) + 1
@@ -140,7 +142,7 @@ class Parser:
         self.position = match.end()
         if match["numbers"]:
             return self.numbers(match["numbers"])
-        token = match[match.lastindex or 0].decode(errors="replace")
+        token = decode(match[match.lastindex or 0])
         if match["text"]:
             return re.sub(r'\\(["\\])', r"\1", token[1:-1])
         if token == "[":

@@ -1,16 +1,11 @@
-"""Reading through Assimp: OBJ, FBX, COLLADA and 3MF."""
+"""Reading through Assimp: OBJ, FBX and COLLADA."""
 
 import re
 import shutil
-import zipfile
-from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
-from html import unescape
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import assimp_py
@@ -23,12 +18,12 @@ from esmm.media.meshes.mesh import (
     Texture,
     as_bytes,
     assemble,
-    check_bytes,
     check_nodes,
     check_size,
     needs_doubles,
 )
-from esmm.media.texts import tag_text
+from esmm.media.meshes.opening import open_utf8, scratch
+from esmm.media.texts import decode
 
 BLOCK = 1 << 22
 MAX_MATERIAL_BYTES = 1 << 24
@@ -37,22 +32,14 @@ OBJ_EXTRAS = re.compile(rb"\n(?:[lp][ \t].*|mtllib(.*)|f[ \t]++\S++[ \t]*+[^\s\\
 # Assimp skips a line that is indented, and gives up at a comment after a face.
 OBJ_INDENT = re.compile(rb"\n[ \t]++(?=[a-z])")
 OBJ_REMARK = re.compile(rb"(\nf[ \t][^#\n]*+)#.*")
-TITLE_OF_3MF = re.compile(rb'<metadata name="Title"[^<>]*>([^<]+)')
 COLLADA_LINES = re.compile(rb"<(lines|linestrips)\b[^<>]*(?<!/)>.*?(?:</\1>|\Z)", re.DOTALL)
-
-
-@contextmanager
-def scratch(kind: str) -> Iterator[Path]:
-    """Assimp goes by a file's ending, and opens whatever the file names. In here, both are in our hands."""
-    with TemporaryDirectory(prefix="esmm-") as folder:
-        yield Path(folder, f"model.{kind}")
 
 
 def read_obj(path: Path, kind: str) -> Mesh | None:
     libraries: set[bytes] = set()
     faces = 0
     with scratch(kind) as copy:
-        with path.open("rb") as source, copy.open("wb") as target:
+        with open_utf8(path) as source, copy.open("wb") as target:
             target.write(b"mtllib model.mtl\n")
             while block := source.read(BLOCK) + source.readline():
                 pieces = OBJ_EXTRAS.split(tidied(block))
@@ -62,9 +49,7 @@ def read_obj(path: Path, kind: str) -> Mesh | None:
                 check_size(faces)
                 target.write(block)
             target.write(b"\n")
-        names = [
-            name.decode(errors="replace") for line in sorted(libraries) for name in (line, *line.split())
-        ]
+        names = [decode(name) for line in sorted(libraries) for name in (line, *line.split())]
         found = dict.fromkeys(filter(None, map(partial(companion, path), [*names[:100], f"{path.stem}.mtl"])))
         materials = [file.read_bytes() for file in found if file.stat().st_size < MAX_MATERIAL_BYTES]
         materials.append(b"# Assimp refuses a file that is very short.\n")
@@ -75,7 +60,7 @@ def read_obj(path: Path, kind: str) -> Mesh | None:
 
 def tidied(lines: bytes) -> bytes:
     """In UTF-8, which the binding needs, with a plain line break before each line."""
-    lines = lines if lines.isascii() else tag_text(lines.removeprefix(BOM_UTF8)).encode()
+    lines = lines if lines.isascii() else decode(lines).encode()
     lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in lines else lines
     lines = OBJ_INDENT.sub(b"\n", b"\n" + lines)
     return OBJ_REMARK.sub(rb"\1", lines) if b"#" in lines else lines
@@ -85,24 +70,6 @@ def read_collada(path: Path, kind: str) -> Mesh | None:
     with scratch(kind) as copy:
         copy.write_bytes(COLLADA_LINES.sub(b"", path.read_bytes()))
         return load(copy, path)
-
-
-def read_3mf(path: Path, kind: str) -> Mesh:
-    with zipfile.ZipFile(path) as archive:
-        check_bytes(sum(member.file_size for member in archive.infolist()))
-        models = [name for name in archive.namelist() if name.lower().endswith(".model")]
-        triangles, titles = 0, []
-        for name in models:
-            with archive.open(name) as model:
-                while block := model.read(BLOCK):
-                    titles += TITLE_OF_3MF.findall(block) if not triangles else []
-                    check_size(triangles := triangles + block.count(b"<triangle "))
-    mesh = read_whole(path, kind) if len(models) == 1 else None  # Assimp does not follow parts across files
-    if mesh is None:
-        from esmm.media.meshes import with_trimesh
-
-        mesh = with_trimesh.read(path, kind)
-    return replace(mesh, names=(unescape(tag_text(titles[0])),)) if titles else mesh
 
 
 def read_whole(path: Path, kind: str) -> Mesh | None:

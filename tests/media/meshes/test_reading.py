@@ -390,3 +390,10 @@ def test_a_textured_ply_keeps_its_shape_even_where_the_texture_is_lost(tmp_path,
         write(tmp_path / "a.ply", header + "\n".join(L_SHAPE) + "\n3 5 0 4 6 0 0 1 0 0 1" * faces)
     )
     assert (len(mesh.faces), colour(mesh)) == (faces, expected)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("kind", ["obj", "off", "stl_ascii"])
+def test_text_formats_as_windows_saves_them(tmp_path, kind, encoding):
+    text = trimesh.creation.box().export(file_type=kind).replace("\n", "\r\n")
+    assert area(read_mesh(write(tmp_path / f"a.{kind[:3]}", text.encode(encoding)))) == pytest.approx(6)
