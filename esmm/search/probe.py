@@ -11,7 +11,7 @@ from esmm.descriptors.words import words
 from esmm.documents import Floats, Item
 from esmm.errors import UsageError
 from esmm.model.batch import Batch, Items
-from esmm.search.filters import to_query
+from esmm.search.filters import translate
 from esmm.search.query import Ranking
 from esmm.store.generations import Generation
 
@@ -86,7 +86,7 @@ class Probe:
     @cached_property
     def filters(self) -> list[dict[str, Any]]:
         """What every hit must match. A clause that lacks one of these would let other documents in."""
-        filters = [to_query(each) for each in self.ranking.filters]
+        filters = translate(self.generation, self.ranking.filters)
         if self.ranking.returns:
             filters.append({"term": {"modalities": self.ranking.returns}})
         if self.excluded:

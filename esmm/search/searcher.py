@@ -8,7 +8,7 @@ from esmm.documents import Document, Item, is_id
 from esmm.errors import Error, NotFoundError, UsageError
 from esmm.search.annotating import Suggestion, suggest
 from esmm.search.explaining import add_shares
-from esmm.search.filters import all_of, check_names, refused_filter, to_query
+from esmm.search.filters import all_of, refused_filter, translate
 from esmm.search.hits import Hits, to_hit
 from esmm.search.matching import put_matches_first
 from esmm.search.probe import Probe
@@ -103,7 +103,7 @@ class Searcher:
         cluster, index = self.namespace.cluster, self.namespace.of("search", generation.id)
         possible = list(filter(is_id, ids))
         if filters and possible:
-            query = all_of([{"ids": {"values": possible}}, *map(to_query, filters)])
+            query = all_of([{"ids": {"values": possible}}, *translate(generation, filters)])
             hits = reading.search(cluster, index, {"query": query, "size": len(ids)})["hits"]["hits"]
             found = {hit["_id"]: from_record(hit["_source"]) for hit in hits}
         else:
@@ -134,7 +134,6 @@ class Searcher:
 
     def _request(self, generation: Generation, query: Query, ranking: Ranking) -> Request:
         generation.require_current()
-        check_names(generation, ranking.filters)
         wanted, unwanted = _described(generation, query.items), _described(generation, query.unlike_items)
         given = len(wanted)
         excluded = [*query.like, *query.unlike]

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from esmm.store.declared import with_mapping
 from esmm.store.generations import Generation
 
 EXACT_BELOW = 10_000
@@ -51,4 +52,4 @@ def documents_index(generation: Generation) -> dict[str, Any]:
         index["settings"]["index.number_of_shards"] = settings.shards
     if settings.replicas is not None:
         index["settings"]["index.number_of_replicas"] = settings.replicas
-    return index
+    return with_mapping(index, settings.mapping)
