@@ -18,7 +18,8 @@ Floats: TypeAlias = NDArray[np.float32]
 Location: TypeAlias = str | os.PathLike[str]
 
 MOST_ID_BYTES = 512
-"""Elasticsearch's limit."""
+MOST_ITEMS = 10_000
+"""Elasticsearch's limits on an id, and on the nested objects of one document."""
 
 _COVERS = {"image": 0, "video": 1, "pdf": 2, "mesh": 3, "audio": 4}
 """Which files make the best thumbnail. A plugin's come after these."""
@@ -50,7 +51,7 @@ class Part:
     modality: str | None = None
     """Where it is not the file's own, as for a video's frame."""
     container: str | None = None
-    prominence: float = 0
+    prominence: float = -1
     """The first of a file's most prominent parts is its thumbnail."""
 
 
@@ -203,7 +204,7 @@ def without_secrets(location: str) -> str:
 
 def digest_of_file(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def absolute(location: Location) -> str:

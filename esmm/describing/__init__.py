@@ -17,7 +17,7 @@ from esmm.describing.tasks import Outcome, Result, Task
 from esmm.descriptors.base import Descriptor
 from esmm.descriptors.registry import CONTAINERS
 from esmm.descriptors.toolkit import Toolkit, file_of
-from esmm.documents import Document, Item
+from esmm.documents import MOST_ITEMS, Document, Item
 from esmm.errors import InputError, UsageError
 
 Work = dict[Item, tuple[Task, Future[Outcome]]]
@@ -62,6 +62,20 @@ def describe(
 
 def _done(work: Work) -> bool:
     return all(future.done() for _, future in reversed(work.values()))
+
+
+def _thinned(items: list[Item]) -> list[Item]:
+    """While a document has too many items, as an audio book would, its longest series loses every other one."""
+    while len(items) > MOST_ITEMS:
+        series: dict[tuple[str | None, str], list[Item]] = {}
+        for item in items:
+            if item.start is not None or item.is_passage:
+                series.setdefault((item.path, item.modality), []).append(item)
+        dropped = set(max(series.values(), key=len, default=[])[1::2])
+        if not dropped:
+            break
+        items = [item for item in items if item not in dropped]
+    return items
 
 
 @dataclass
@@ -151,7 +165,7 @@ class _Describer:
                 item.implied |= given.implied
             items += result.items
             implied += added
-        document.items = items + implied
+        document.items = _thinned(items + implied)
 
     def _title_items(self, title: str) -> list[Item]:
         from esmm.sources.names import descriptive_words

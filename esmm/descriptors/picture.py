@@ -7,8 +7,9 @@ from typing import ClassVar
 from PIL import Image
 
 from esmm.descriptors.base import Descriptor, Part
+from esmm.media.animations import read_parts
 from esmm.media.endings import IMAGE
-from esmm.media.pictures import fitted, read_picture
+from esmm.media.pictures import fitted
 
 
 class PictureDescriptor(Descriptor):
@@ -20,8 +21,7 @@ class PictureDescriptor(Descriptor):
     """Files are decoded to at most this many pixels on a side."""
 
     def read(self, path: Path) -> Iterable[Part]:
-        picture = read_picture(path, self.side)
-        return [Part(picture, title=picture.info["title"])]
+        return read_parts(path, self.side)
 
     def preview(self, content: Image.Image, size: int) -> Image.Image:
         return content.resize(fitted(content.size, size), Image.Resampling.BICUBIC)

@@ -13,6 +13,7 @@ from esmm.media import endings
 
 GROUP = "esmm.descriptors"
 BUILT_IN = {"image": endings.IMAGE, "mesh": endings.MESH, "audio": endings.AUDIO, "text": endings.TEXT}
+BUILT_IN |= {"video": endings.VIDEO, "pdf": endings.PDF}
 CONTAINERS = {"video": ("image", "audio", "text"), "pdf": ("image", "text")}
 """Modalities that have no descriptor, since their files hold parts of these others."""
 _BUILT_IN_ENDINGS = {ending: modality for modality, several in BUILT_IN.items() for ending in several}

@@ -20,8 +20,7 @@ class SoundDescriptor(Descriptor):
     scaling = "standard"
 
     def read(self, path: Path) -> Iterator[Part]:
-        for stretch in read_sound(path):
-            yield Part(stretch.samples, stretch.start, stretch.title)
+        return read_sound(path)
 
     def preview(self, content: Floats, size: int) -> Image:
         return spectrogram(content, size)

@@ -122,7 +122,20 @@ class Toolkit:
         return vectors
 
     def _parts(self, modality: str, file: Path) -> Iterable[Part]:
-        return self.prepared(modality).read(file)
+        """The readers of containers are slow to import, and most queries need none."""
+        if modality not in registry.CONTAINERS:
+            return self.prepared(modality).read(file)
+        from esmm.descriptors.picture import PictureDescriptor
+
+        if not isinstance(pictures := self.descriptor("image"), PictureDescriptor):
+            raise InputError(file, f"the descriptor {self._spec('image')} reads only picture files")
+        if modality == "pdf":
+            from esmm.media.pdfs import read_pdf
+
+            return read_pdf(file, pictures.side)
+        from esmm.media.videos import read_video
+
+        return read_video(file, pictures.side)
 
     def _item(self, given: Item, part: Part) -> Item:
         modality = part.modality or given.modality
@@ -184,6 +197,8 @@ def file_of(item: Item) -> str | None:
 
 @cache
 def _load_for(modality: str, spec: str) -> Descriptor:
+    if parts := registry.CONTAINERS.get(modality):
+        raise UsageError(f"{modality} has no descriptor of its own; choose those of {', '.join(parts)}")
     if spec.partition(":")[0] not in registry.names():
         problem = f"there is no descriptor {spec!r}"
     elif (descriptor := registry.load(spec)).modality != modality:

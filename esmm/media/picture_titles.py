@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from PIL import ExifTags, Image, ImageFile
 
@@ -22,34 +22,41 @@ _BOILERPLATE = re.compile(
     | (olympus|minolta|konica|sanyo|samsung|kodak|sony|exif|digital)[\w .]*(camera|csc|dsc|picture|pictures)
     | (file\ )?(created|made|written|processed|generated|converted|edited)\ (with|by|using)\ .*
     | exif_jpeg.* | <.* | \{.* | \w+=\S.* | dcim[/\\].*          # markup, settings and paths
-    | _?(img|dsc|dscn|dscf|pxl|dji|gopr|p)[_-]?\d\S* | .*\.(jpe?g|png|tiff?|heic)
+    | _?(img|dsc|dscn|dscf|pxl|dji|gopr|p)[_-]?\d\S* | .*\.(jpe?g|png|tiff?|heic|docx?|pdf|dvi|indd)
     """,
     re.IGNORECASE | re.VERBOSE,
 )
 
 
-def embedded_title(file: ImageFile.ImageFile, exif: Image.Exif) -> str:
-    """Each phrase once, without what cameras and programs write by themselves."""
+def embedded_title(file: Image.Image, exif: Image.Exif) -> str:
     found: list[str] = []
-    for source in (_xmp(file), _iptc(file), _exif(exif), _png(file)):
+    for source in (xmp_phrases(file.info.get("xmp")), _iptc(file), _exif(exif), _png(file)):
         with contextlib.suppress(Exception):  # damaged metadata does not spoil the picture
             found += filter(None, source)
-    phrases = (" ".join(phrase[:MAX_CHARACTERS].replace("\0", " ").split()) for phrase in found)
-    kept = dict.fromkeys(phrase for phrase in phrases if not _BOILERPLATE.fullmatch(phrase))
-    return ", ".join(kept)[:MAX_CHARACTERS]
+    return joined_phrases(found)
 
 
-def _xmp(file: Image.Image) -> Iterator[str]:
-    if packet := file.info.get("xmp"):
+def joined_phrases(found: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(_meaningful(found)))[:MAX_CHARACTERS]
+
+
+def xmp_phrases(packet: bytes | None) -> Iterator[str]:
+    if packet:
         from xml.etree import ElementTree
 
         root = ElementTree.fromstring(packet.strip(b"\0 \n"))
         for field in ("title", "description", "subject"):
-            yield from (entry.text or "" for entry in root.iterfind(_XMP_ENTRIES.format(field)))
+            yield from _meaningful(entry.text or "" for entry in root.iterfind(_XMP_ENTRIES.format(field)))
 
 
-def _iptc(file: ImageFile.ImageFile) -> Iterator[str]:
-    if "photoshop" in file.info or file.format == "TIFF":
+def _meaningful(found: Iterable[str]) -> Iterator[str]:
+    """Without what cameras and programs write by themselves."""
+    phrases = (" ".join(phrase[:MAX_CHARACTERS].replace("\0", " ").split()) for phrase in found)
+    return (phrase for phrase in phrases if not _BOILERPLATE.fullmatch(phrase))
+
+
+def _iptc(file: Image.Image) -> Iterator[str]:
+    if isinstance(file, ImageFile.ImageFile) and ("photoshop" in file.info or file.format == "TIFF"):
         from PIL import IptcImagePlugin
 
         fields = IptcImagePlugin.getiptcinfo(file) or {}

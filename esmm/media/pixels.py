@@ -7,11 +7,20 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from PIL import ExifTags, Image, ImageFilter
 
+from esmm.documents import Floats
+
 _STRIP_PIXELS = 1 << 20
 _DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 _PADDED = ("BMP", "DIB", "TGA", "DDS")
 """Formats in which programs leave a fourth channel at zero, and mean nothing by it."""
 _WHITE, _GREY = (255, 255, 255), (96, 96, 96)
+_BT2020_TO_SRGB = np.array(
+    [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]]
+)
+_BT2020_LUMINANCE = np.array([0.2627, 0.6780, 0.0593])
+_WHITE_NITS = 203
+"""How bright white paper is in HDR video (ITU-R BT.2408)."""
+_KNEE = 0.8
 
 Conversion = Callable[[Image.Image], Image.Image]
 
@@ -48,6 +57,30 @@ def opaque(picture: Image.Image) -> Image.Image:
     backdrop = Image.new("RGB", picture.size, _GREY if _vanishes_on_white(picture) else _WHITE)
     backdrop.paste(picture, mask=picture)
     return backdrop
+
+
+def from_pq(signal: Floats) -> Floats:
+    """HDR10 video's values from 0 to 1 -> linear light with sRGB's primaries, where white is 1 (ITU-R BT.2100)."""
+    root = signal ** (1 / 78.84375)
+    nits = 10_000 * (np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)) ** (1 / 0.1593017578125)
+    return np.asarray(nits @ _BT2020_TO_SRGB.T / _WHITE_NITS, np.float32)
+
+
+def from_hlg(signal: Floats) -> Floats:
+    """The same for hybrid log-gamma, which phones record, as a screen of 1,000 nits shows it."""
+    scene = np.where(
+        signal <= 0.5, signal**2 / 3, (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
+    )
+    nits = 1000 * scene * (scene @ _BT2020_LUMINANCE)[..., None] ** 0.2
+    return np.asarray(nits @ _BT2020_TO_SRGB.T / _WHITE_NITS, np.float32)
+
+
+def tone_mapped(light: Floats) -> Image.Image:
+    """Linear light -> sRGB. Above a knee, brightness nears white smoothly, and keeps its hue."""
+    peak = np.maximum(light.max(axis=2, keepdims=True), _KNEE)
+    shown = np.maximum(light, 0) * (_KNEE + (1 - _KNEE) * np.tanh((peak - _KNEE) / (1 - _KNEE))) / peak
+    encoded = np.where(shown <= 0.0031308, 12.92 * shown, 1.055 * shown ** (1 / 2.4) - 0.055)
+    return Image.fromarray((encoded * 255).round().astype(np.uint8))
 
 
 def _vanishes_on_white(picture: Image.Image) -> bool:

@@ -1,28 +1,34 @@
-"""Sound files -> stretches of mono samples, decoded as a stream by the FFmpeg libraries inside PyAV."""
+"""Sound files and sound tracks -> windows of mono samples, decoded as a stream."""
 
 import io
+import mmap
+import re
 import wave
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import chain, groupby
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, groupby, pairwise
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 import soxr
+from av.audio.stream import AudioStream
 from av.container import InputContainer
 
-from esmm.documents import Floats
+from esmm.documents import Floats, Part
 from esmm.errors import InputError
-from esmm.media.texts import decode
+from esmm.media import streams
 
 RATE = 22050
-PART_SECONDS = 10
+WINDOW_SECONDS = 4
+HOP_SECONDS = 1
+"""Windows overlap so much that an excerpt from anywhere is nearly one of them."""
+MAX_WINDOWS = 4500
+"""A recording that would have more gets a longer hop."""
 WHOLE_SECONDS = 20
-"""A recording up to this long stays in one piece."""
-MAX_HOURS = 24
-"""8,640 parts, within the 10,000 items that Elasticsearch allows a document."""
+"""A recording up to this long is also described in one piece."""
 MIN_RATE = 1000
 SILENCE = 1e-4
 """-80 dB, just above the dither of 16-bit sound."""
@@ -30,43 +36,81 @@ SILENCE = 1e-4
 _BLOCK_SAMPLES = 2**17
 _SANE = 1e12
 """Far beyond any scale that sound is stored in, and small enough to square."""
-_TITLE_TAGS = ("title", "genre", "description", "subject", "keywords")
-# FFmpeg goes by content, not by ending, and some of its other formats are lists of files or URLs to open.
-_CONTAINERS = "aac,ac3,aiff,amr,ape,asf,au,caf,eac3,flac,matroska,mov,mp3,ogg,w64,wav,wv"
+_OGG_PAGE, _FIRST_OGG_PAGE = b"OggS\0", b"OggS\0\x02"
 
 
-@dataclass(frozen=True, slots=True)
-class Stretch:
-    samples: Floats
-    """Mono, at RATE."""
-    start: float | None
-    """Seconds into the file. None where the stretch is the whole recording."""
-    title: str
+def read_sound(path: Path) -> Iterator[Part]:
+    """A short recording whole, a long one in windows, and one in between as both. Memory is that of a window."""
+    links = _ogg_links(path)
+    seconds = 0.0
+    for link in reversed(links):
+        with streams.opened(path, "sound", link) as container:
+            track = _track(container, path)
+            seconds += streams.seconds(container)
+            rate, tags = track.codec_context.sample_rate, streams.tags(track, container)
+    blocks = read_mono(path, RATE)
+    held = np.zeros(0, np.float32)
+    while len(held) <= WHOLE_SECONDS * RATE and (block := next(blocks, None)) is not None:
+        held = np.concatenate([held, block])
+    is_whole = len(held) <= WHOLE_SECONDS * RATE
+    seconds = len(held) / RATE if is_whole else seconds
+    facts = {"sample_rate": rate} | ({"seconds": round(seconds, 2)} if seconds else {})
+    whole = Part(held[: WHOLE_SECONDS * RATE], title=streams.title(tags), facts=facts)
+
+    windows = _windows(chain([held], blocks), seconds) if len(held) > 2 * WINDOW_SECONDS * RATE else iter(())
+    first = next(windows, None)
+    if is_whole or first is None:
+        yield whole
+    for start, samples in chain([first] if first else [], windows):
+        yield replace(whole, content=samples, start=round(start, 2))
 
 
-def read_sound(path: Path) -> Iterator[Stretch]:
-    """A short recording whole, or a long one in parts, without the silent ones. Memory is that of a part."""
-    with _opened(path) as container:
-        title = _title(container)
-        for start, samples in _parts(_mono(_blocks(container, path), RATE)):
-            yield Stretch(samples, start, title)
+def read_track(path: Path, seconds: float) -> Iterator[tuple[float, Floats]]:
+    """The windows of a video's sound track, each with its start. A track may be silent or empty."""
+    with streams.opened(path, "video") as container:
+        track = next(track for track in container.streams.audio if track.codec_context)
+        frames = _frames(container, track, path)
+        if first := next(frames, None):
+            delay = max(0, (first.time or 0) - streams.origin(container))
+            for start, samples in _windows(_mono(_blocks(chain([first], frames), path), RATE), seconds):
+                yield round(start + delay, 2), samples
 
 
-def read_blocks(path: Path) -> Iterator[tuple[Floats, int]]:
-    """The samples as they are stored: blocks of shape (channels, frames), each with its rate."""
-    with _opened(path) as container:
-        yield from _blocks(container, path)
+def read_mono(path: Path, rate: int, start: float = 0) -> Iterator[Floats]:
+    """A recording or a video's sound track, in blocks of mono samples at `rate`."""
+    return _mono(read_blocks(path, start), rate)
+
+
+def read_blocks(path: Path, start: float = 0) -> Iterator[tuple[Floats, int]]:
+    """The samples from `start` on, as they are stored: blocks of shape (channels, frames), each with its rate."""
+    links, skip, found = _ogg_links(path), start, False
+    for link in links:
+        with streams.opened(path, "sound", link) as container:
+            frames = _frames(container, _track(container, path), path)
+            if start > 1 and len(links) == 1:
+                origin = streams.origin(container)
+                with suppress(av.FFmpegError):  # then it is decoded from its beginning
+                    container.seek(int((origin + start - 1) * av.time_base))
+                if first := next(frames, None):
+                    frames, skip = chain([first], frames), origin + start - (first.time or 0)
+            for block, rate in _blocks(frames, path):
+                wanted = block[:, round(max(0, skip) * rate) :]
+                skip -= block.shape[1] / rate
+                if wanted.size:
+                    found = True
+                    yield wanted, rate
+    if not found:
+        raise InputError(path, f"it ends before {start:g} s" if start else "no sound can be decoded from it")
 
 
 def as_wav(path: Path, start: float = 0, seconds: float = WHOLE_SECONDS, rate: int = 44100) -> bytes:
     """A stretch of any recording as a mono 16-bit WAV file, which every browser plays."""
     wanted = round(seconds * rate)
     kept: list[Floats] = []
-    with _opened(path) as container:
-        for samples in _mono(_blocks(container, path, start), rate):
-            kept.append(samples[:wanted])
-            if not (wanted := wanted - len(kept[-1])):
-                break
+    for samples in read_mono(path, rate, start):
+        kept.append(samples[:wanted])
+        if not (wanted := wanted - len(kept[-1])):
+            break
     buffer = io.BytesIO()
     with wave.open(buffer, "wb") as file:
         file.setparams((1, 2, rate, 0, "NONE", ""))
@@ -83,81 +127,53 @@ def silent_lead(samples: Floats, threshold: float = SILENCE) -> int:
     return len(samples)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[InputContainer]:
-    options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
-    options["max_probe_packets"] = (
-        "1"  # or FFmpeg spends 25 ms a WAV file looking for compressed sound inside
-    )
-    try:
-        container = av.open(f"file:{path}", container_options=options)
-    except OSError as error:
-        raise InputError(path, error.strerror or "it cannot be read") from error
-    except av.FFmpegError as error:
-        raise InputError(path, "it is not a sound file, or its header is damaged") from error
-    with container:
-        if not container.streams.audio:
-            raise InputError(path, "it has no sound track")
-        if container.streams.audio[0].codec_context is None:
-            raise InputError(path, "its sound is in an unknown encoding")
-        container.streams.audio[0].codec_context.thread_count = 1  # the cores are busy with other files
-        _check_length(path, (container.duration or 0) / av.time_base)
-        yield container
+def _ogg_links(path: Path) -> list[tuple[int, int] | None]:
+    """The spans of bytes that are Ogg files of their own, or [None] for any other file.
+
+    FFmpeg stops where a chain of them changes its rate or channels, and does not look for one inside a WAV.
+    """
+    head = streams.head(path)
+    in_wav = head[8:16] == b"WAVEfmt " and head[21:22] == b"g"  # the format tags of Vorbis are 0x67..
+    if not (in_wav or head.startswith(_FIRST_OGG_PAGE)):
+        return [None]
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        firsts = [found.start() for found in re.finditer(_FIRST_OGG_PAGE, data)]
+        # Streams that play together have their first pages in a row.
+        starts = firsts[:1] + [
+            at for before, at in pairwise(firsts) if data.rfind(_OGG_PAGE, 0, at) != before
+        ]
+        return list(pairwise([*starts, len(data)])) or [None]
 
 
-def _check_length(path: Path, seconds: float) -> None:
-    if seconds > MAX_HOURS * 3600:
-        raise InputError(path, f"it is longer than the limit of {MAX_HOURS} hours")
+def _track(container: InputContainer, path: Path) -> AudioStream:
+    if not container.streams.audio:
+        raise InputError(path, "it has no sound track")
+    if container.streams.audio[0].codec_context is None:
+        raise InputError(path, "its sound is in an unknown encoding")
+    return container.streams.audio[0]
 
 
-def _title(container: InputContainer) -> str:
-    found = container.streams.audio[0].metadata | container.metadata  # Ogg keeps its tags in the stream
-    stored = {name.lower(): value.encode(errors="surrogateescape") for name, value in found.items()}
-    tags = {name: decode(value).strip() for name, value in stored.items()}
-    return " ".join(dict.fromkeys(tags[name] for name in _TITLE_TAGS if tags.get(name)))[:500]
+def _frames(container: InputContainer, track: AudioStream, path: Path) -> Iterator[av.AudioFrame]:
+    stored = track.codec_context
+    decoder: Any = stored
+    if stored.name.endswith("le") and streams.head(path).startswith(
+        b"RIFX"
+    ):  # FFmpeg overlooks the byte order
+        decoder = av.AudioCodecContext.create(stored.name.removesuffix("le") + "be", "r")
+        decoder.sample_rate, decoder.layout = stored.sample_rate, stored.layout
+    decoder.thread_count = 1  # the cores are busy with other files
+    for packet in streams.packets(container, track):
+        yield from streams.decoded(decoder, packet)
 
 
-def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
-    """As a player does, this skips a damaged packet, and stops where a file is cut short."""
-    try:
-        for packet in container.demux(container.streams.audio[0]):
-            try:
-                yield from packet.decode()
-            except av.FFmpegError:
-                continue
-    except av.FFmpegError as error:
-        if isinstance(error, OSError):  # the disk failed, not the file
-            raise
-
-
-def _blocks(container: InputContainer, path: Path, start: float = 0) -> Iterator[tuple[Floats, int]]:
-    frames = _frames(container)
-    skip = 0.0
-    if start > 0:
-        frames, skip = _from(container, start)
+def _blocks(frames: Iterable[av.AudioFrame], path: Path) -> Iterator[tuple[Floats, int]]:
     seconds = 0.0
     for frame in _gathered(frames):
         if frame.rate < MIN_RATE:
             raise InputError(path, f"its rate of {frame.rate} Hz is below the limit of {MIN_RATE} Hz")
-        block = _floats(frame)[:, round(max(0, skip - seconds) * frame.rate) :]
         seconds += frame.samples / frame.rate
-        _check_length(path, seconds)
-        if block.size:
-            yield block, frame.rate
-    if seconds <= skip:
-        raise InputError(path, f"it ends before {start:g} s" if start else "no sound can be decoded from it")
-
-
-def _from(container: InputContainer, start: float) -> tuple[Iterator[av.AudioFrame], float]:
-    """The frames from a little before `start`, and the seconds of them to drop."""
-    start += (container.start_time or 0) / av.time_base
-    try:
-        container.seek(int(max(0, start - 1) * av.time_base))
-    except av.FFmpegError:
-        return iter(()), 0
-    frames = _frames(container)
-    first = next(frames, None)
-    return (chain([first], frames), max(0, start - (first.time or 0))) if first else (frames, 0)
+        streams.check_length(path, seconds)
+        yield _floats(frame), frame.rate
 
 
 def _gathered(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
@@ -212,19 +228,19 @@ def _mixed(block: Floats) -> Floats:
     return block[energies.argmax()].ravel() if cancelled else mean
 
 
-def _parts(blocks: Iterable[Floats]) -> Iterator[tuple[float | None, Floats]]:
-    """A part begins where the silence before it ends, so leading silence moves the times and nothing else."""
-    part, whole = PART_SECONDS * RATE, WHOLE_SECONDS * RATE
+def _windows(blocks: Iterable[Floats], seconds: float) -> Iterator[tuple[float, Floats]]:
+    """A window begins where the silence before it ends, so leading silence moves the times and nothing else."""
+    hop = round(max(HOP_SECONDS, seconds / MAX_WINDOWS) * RATE)
+    window = max(WINDOW_SECONDS * RATE, hop)
     held = np.zeros(0, np.float32)
-    dropped = given = 0
+    dropped = covered = 0
     for block in blocks:
-        held = np.concatenate([held, block]) if len(held) else block
-        while len(held) > (part * 3 // 2 if given else whole):
-            if not (length := silent_lead(held[: -part // 2])):
-                yield round(dropped / RATE, 2), held[:part]
-                length, given = part, given + 1
+        held = np.concatenate([held, block])
+        while (length := silent_lead(held)) or len(held) >= window:
+            if not length:
+                yield dropped / RATE, held[:window]
+                length, covered = hop, dropped + window
             held, dropped = held[length:], dropped + length
-    if dropped and (length := silent_lead(held)) < len(held):
-        yield round((dropped + length) / RATE, 2), held[length:]
-    elif not given:
-        yield None, held
+    rest = held[max(0, covered + hop // 4 - dropped) if covered else 0 :]
+    if silent_lead(rest) < len(rest):
+        yield dropped / RATE, held

@@ -1,6 +1,7 @@
 import hashlib
 import io
 import random
+import struct
 import tracemalloc
 import wave
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 
 import esmm
 from esmm.descriptors.timbre import Timbre
-from esmm.media import sounds
+from esmm.media import sounds, streams
 from esmm.media.sounds import RATE, as_wav, read_blocks, read_sound
 from esmm.media.spectra import spectrogram
 from tests.data import manifest, needs_data
@@ -41,29 +42,74 @@ def test_every_sample_file_reads_as_expected():
             integers = (samples.T * 2 ** (bits - 1)).astype("<i2" if bits > 8 else "i1")
             found |= {"bits": bits, "pcm_md5": hashlib.md5(integers.tobytes()).hexdigest()}
         assert {key: found[key] for key in expected} == expected, row["id"]
-        [stretch] = read_sound(Path(row["audio"]))
-        assert np.isfinite(Timbre().describe(stretch.samples)).all()
+        part = next(read_sound(Path(row["audio"])))
+        assert np.isfinite(Timbre().describe(part.content)).all()
 
 
 @pytest.mark.parametrize("ending", CODECS)
 def test_a_format_is_known_by_its_content(tmp_path, ending):
     path = write_sound(tmp_path / f"a.{ending}", tone(440, rate=48000), 48000, CODECS[ending])
-    [stretch] = read_sound(path.rename(tmp_path / "con:cat é%d.wav"))
-    assert pitch(stretch.samples) == pytest.approx(440, abs=2)
-    assert len(stretch.samples) == pytest.approx(RATE, rel=0.05)
-    assert stretch.start is None
+    [part] = read_sound(path.rename(tmp_path / "con:cat é%d.wav"))
+    assert pitch(part.content) == pytest.approx(440, abs=2)
+    assert len(part.content) == pytest.approx(RATE, rel=0.05)
+    assert part.start is None
 
 
-def test_a_long_recording_comes_in_parts_that_begin_after_silence(tmp_path):
-    samples = np.concatenate([silence(31), tone(300, 10), tone(600, 10), silence(45.5), tone(900, 12)])
+def test_a_long_recording_comes_in_windows_that_begin_after_silence(tmp_path):
+    samples = np.concatenate([silence(31), tone(300, 2), silence(45.5), tone(900, 6.5)])
     parts = list(read_sound(write_sound(tmp_path / "a.wav", samples)))
-    assert [(part.start, round(pitch(part.samples))) for part in parts] == [(31, 300), (41, 600), (96.5, 900)]
+    found = [(part.start, round(pitch(part.content))) for part in parts]
+    assert found == [(31, 300), (32, 300), (78.5, 900), (79.5, 900), (80.5, 900), (81.5, 900)]
+    assert parts[0].facts == {"seconds": 85, "sample_rate": RATE}
 
 
 @pytest.mark.parametrize("lead", [18, 25, 60])
-def test_the_last_part_too_begins_where_its_sound_does(tmp_path, lead):
-    [part] = read_sound(write_sound(tmp_path / "a.wav", np.concatenate([silence(lead), tone(300, 5)])))
+def test_the_last_window_too_begins_where_its_sound_does(tmp_path, lead):
+    [part] = read_sound(write_sound(tmp_path / "a.wav", np.concatenate([silence(lead), tone(300, 3)])))
     assert part.start == lead
+
+
+def test_a_recording_of_middle_length_comes_whole_and_in_windows(tmp_path):
+    whole, *windows = read_sound(write_sound(tmp_path / "a.wav", noise(9)))
+    assert (whole.start, len(whole.content)) == (None, 9 * RATE)
+    assert [part.start for part in windows] == [0, 1, 2, 3, 4, 5]
+
+
+def test_windows_move_apart_to_stay_within_their_number(tmp_path, monkeypatch):
+    monkeypatch.setattr(sounds, "MAX_WINDOWS", 5)
+    parts = list(read_sound(write_sound(tmp_path / "a.wav", noise(30))))
+    assert [(part.start, len(part.content) / RATE) for part in parts] == [(at, 6) for at in range(0, 30, 6)]
+
+
+def wav(layout, data, order="<"):
+    """`layout` is the format tag, channels, rate, bytes a second, bytes a frame and bits."""
+    chunks = struct.pack(f"{order}8sIHHIIHH4sI", b"WAVEfmt ", 16, *layout, b"data", len(data)) + data
+    return (b"RIFF" if order == "<" else b"RIFX") + struct.pack(f"{order}I", len(chunks)) + chunks
+
+
+@pytest.mark.parametrize("width", [2, 3, 4])
+def test_a_big_endian_wav(tmp_path, width):
+    data = (tone(440) * 2**31).astype(">i4").view(np.uint8).reshape(-1, 4)[:, :width].tobytes()
+    (tmp_path / "a.wav").write_bytes(wav((1, 1, RATE, RATE * width, width, 8 * width), data, ">"))
+    [part] = read_sound(tmp_path / "a.wav")
+    np.testing.assert_allclose(part.content, tone(440), atol=1e-4)
+
+
+def test_ogg_inside_a_wav(tmp_path):
+    ogg = write_sound(tmp_path / "a.ogg", tone(440, rate=48000), 48000, "libopus").read_bytes()
+    (tmp_path / "a.wav").write_bytes(wav((0x674F, 1, 48000, 12000, 1, 16), ogg))
+    [part] = read_sound(tmp_path / "a.wav")
+    assert pitch(part.content) == pytest.approx(440, abs=2)
+
+
+def test_a_chain_of_oggs_may_change_its_channels(tmp_path):
+    first = write_sound(tmp_path / "a.ogg", tone(300, 2, 48000), 48000, "libopus").read_bytes()
+    second = write_sound(tmp_path / "b.ogg", [tone(900, 3, 48000)] * 2, 48000, "libopus").read_bytes()
+    (tmp_path / "chain, of two.ogg").write_bytes(first + second)
+    [part] = read_sound(tmp_path / "chain, of two.ogg")
+    assert [pitch(part.content[:RATE]), pitch(part.content[-RATE:]), part.facts["seconds"]] == [300, 900, 5]
+    with wave.open(io.BytesIO(as_wav(tmp_path / "chain, of two.ogg", 3, 1))) as file:
+        assert pitch(np.frombuffer(file.readframes(10**6), np.int16), 44100) == 900
 
 
 def test_silence_however_long_is_one_part(tmp_path):
@@ -82,19 +128,19 @@ def test_memory_does_not_grow_with_the_recording(tmp_path):
     starts = [part.start for part in read_sound(tmp_path / "a.wav")]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert starts == pytest.approx(range(0, 3 * 3600, 10), abs=0.1)
+    assert starts == pytest.approx(np.arange(4500) * 2.4, abs=0.1)
     assert peak < 20e6
 
 
 def test_channels_in_opposite_phase_do_not_cancel(tmp_path):
     [part] = read_sound(write_sound(tmp_path / "a.wav", [tone(440), -tone(440)]))
-    np.testing.assert_allclose(part.samples, tone(440))
+    np.testing.assert_allclose(part.content, tone(440))
 
 
 @pytest.mark.parametrize(("ending", "codec"), [("wav", "pcm_s16le"), ("m4a", "aac")])
 def test_eight_channels_are_mixed(tmp_path, ending, codec):
     [part] = read_sound(write_sound(tmp_path / f"a.{ending}", [silence(1)] * 7 + [tone(440)], codec=codec))
-    assert pitch(part.samples) == pytest.approx(440, abs=2)
+    assert pitch(part.content) == pytest.approx(440, abs=2)
 
 
 def test_the_rate_may_change_in_mid_file(tmp_path):
@@ -102,7 +148,7 @@ def test_the_rate_may_change_in_mid_file(tmp_path):
     second = write_sound(tmp_path / "b.aac", [tone(900, 2, 44100)] * 2, 44100, "aac").read_bytes()
     (tmp_path / "joined.aac").write_bytes(first + second)
     [part] = read_sound(tmp_path / "joined.aac")
-    assert [pitch(part.samples[:RATE]), pitch(part.samples[-RATE:])] == [300, 900]
+    assert [pitch(part.content[:RATE]), pitch(part.content[-RATE:])] == [300, 900]
 
 
 @pytest.mark.parametrize("ending", ["wav", "flac", "mp3", "m4a", "opus"])
@@ -122,7 +168,7 @@ def test_nan_and_infinity_become_silence(tmp_path):
     samples = tone(440)
     samples[[5, 6, 7]] = np.nan, np.inf, 1e38
     [part] = read_sound(write_sound(tmp_path / "a.wav", samples))
-    assert np.abs(part.samples).max() <= 0.5
+    assert np.abs(part.content).max() <= 0.5
 
 
 def test_bad_files_say_why(tmp_path, monkeypatch):
@@ -137,7 +183,7 @@ def test_bad_files_say_why(tmp_path, monkeypatch):
         (tmp_path / "bad.wav").write_bytes(content)
         with pytest.raises(esmm.InputError, match=rf"bad\.wav: .*{reason}"):
             list(read_sound(tmp_path / "bad.wav"))
-    monkeypatch.setattr(sounds, "MAX_HOURS", 1 / 3600)
+    monkeypatch.setattr(streams, "MAX_HOURS", 1 / 3600)
     with pytest.raises(esmm.InputError, match="longer than the limit"):
         next(read_blocks(tmp_path / "good.wav"))
 
@@ -153,7 +199,7 @@ def test_a_damaged_file_gives_a_finite_vector_or_a_reason(tmp_path, ending):
         (tmp_path / "bad").write_bytes(content)
         try:
             assert all(
-                np.isfinite(Timbre().describe(part.samples)).all() for part in read_sound(tmp_path / "bad")
+                np.isfinite(Timbre().describe(part.content)).all() for part in read_sound(tmp_path / "bad")
             )
         except esmm.InputError as error:
             assert error.source == str(tmp_path / "bad")
