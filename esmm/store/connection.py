@@ -1,24 +1,36 @@
 """Finding the cluster, and sending it requests with back-off and plain errors."""
 
+import logging
 import os
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from http.client import responses
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote, urlsplit
+from typing import Any, TypeAlias
+from urllib.parse import quote, unquote, urlsplit
 
 import orjson
-from elastic_transport import ConnectionTimeout, TlsError, TransportError
-from elasticsearch import ApiError, Elasticsearch, UnsupportedProductError
-from elasticsearch.serializer import JsonSerializer
+from elastic_transport import BaseNode, ConnectionTimeout, TlsError, TransportError
+from elasticsearch import AsyncElasticsearch, Elasticsearch
 
 from esmm.credentials import authorization
 from esmm.errors import ClusterError, UsageError
+from esmm.store import wire
+from esmm.store.wire import Reply, Request, Timeouts
+
+Client: TypeAlias = Elasticsearch | AsyncElasticsearch
 
 PATIENCE = 60.0
 """Seconds for which a request is tried again, enough for a node to restart."""
 _TIMEOUT = 120
+_SILENCE = 0.5
+"""Seconds after which an impatient caller asks whether the node is alive."""
+_LAST_CHANCE = 0.2
+_TRIVIAL = "/esmm-.none*/_search?size=0"
 _BUSY = (429, 502, 503, 504)
 _SHARD_AWAY = re.compile(
     r"(node_(closed|disconnected|not_connected)|connect_transport|no_shard_available_action|shard_not_found"
@@ -31,6 +43,8 @@ _DENIAL = re.compile(
 # Servers 8 and 9 both speak version 8 of the API, so naming it makes either client work with either server.
 _JSON = "application/vnd.elasticsearch+json; compatible-with=8"
 _JSON_LINES = "application/vnd.elasticsearch+x-ndjson; compatible-with=8"
+
+log = logging.getLogger(__name__)
 
 
 class Refusal(ClusterError):
@@ -70,29 +84,63 @@ class Refusal(ClusterError):
         return f"Elasticsearch answered {self.status}: {self.reason}"
 
 
-class _QuickJson(JsonSerializer):
-    def json_loads(self, data: bytes) -> Any:
-        return orjson.loads(data)
+@dataclass
+class _Limit:
+    """For how long a block of code may wait for the cluster."""
+
+    seconds: float
+    is_hard: bool
+    end: float = 0.0
+
+    def renew(self) -> None:
+        """The cluster has shown that it works."""
+        if not self.is_hard:
+            self.end = 0.0
+
+    def left(self) -> float:
+        now = time.monotonic()
+        self.end = self.end or now + self.seconds
+        return self.end - now
+
+
+_limit: ContextVar[_Limit | None] = ContextVar("limit", default=None)
+
+
+@contextmanager
+def _limited(limit: _Limit) -> Iterator[None]:
+    outer = _limit.get()
+    token = _limit.set(outer if outer and outer.is_hard else limit)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def impatient() -> AbstractContextManager[None]:
+    """Someone waits, so fail within 5 s of an outage or a hang. A node that is only slow is waited for."""
+    return _limited(_Limit(4.0, is_hard=False))
+
+
+def within(seconds: float) -> AbstractContextManager[None]:
+    """All the block's requests together take at most this long."""
+    return _limited(_Limit(seconds, is_hard=True))
 
 
 class Cluster:
-    """An Elasticsearch client whose requests are JSON that esmm has written itself."""
+    """Sends JSON to the nodes of a client, with its credentials, TLS settings and timeout."""
 
-    def __init__(self, client: Elasticsearch) -> None:
+    def __init__(self, client: Client) -> None:
         self.client = client
-        # Left to itself, a client repeats a refused request with no pause, and waits 10 s (8) or for ever (9).
-        timeout = getattr(client, "_request_timeout", None)
-        self._sender = client.options(
-            request_timeout=timeout if isinstance(timeout, int | float) else _TIMEOUT,
-            retry_on_status=(),
-            ignore_status=(),
-        )
+        self._nodes = client.transport.node_pool
+        timeout = client._request_timeout
+        self._timeout = timeout if isinstance(timeout, int | float) else _TIMEOUT
+        self._headers = {name.lower(): value for name, value in client._headers.items()} | {"accept": _JSON}
         self._is_there = False
 
     @property
     def url(self) -> str:
         """Where the cluster is, without credentials."""
-        return ",".join(sorted(node.base_url for node in self.client.transport.node_pool.all()))
+        return ",".join(sorted(node.base_url for node in self._nodes.all()))
 
     def call(
         self,
@@ -105,43 +153,100 @@ class Cluster:
         **params: Any,
     ) -> Any:
         """Send one request, again while the cluster is busy or out of reach. A body of bytes is JSON lines."""
-        headers = {"accept": _JSON}
-        if body is not None:
-            headers["content-type"] = _JSON_LINES if isinstance(body, bytes) else _JSON
-            body = body if isinstance(body, bytes) else dumps(body)
+        target = quote(path, safe="/%*,:?&=")
+        if params:
+            target += "?" + "&".join([f"{name}={_parameter(value)}" for name, value in params.items()])
+        if body is None:
+            request = Request(method, target, self._headers)
+        elif isinstance(body, bytes):
+            request = Request(method, target, self._headers | {"content-type": _JSON_LINES}, body)
+        else:
+            request = Request(method, target, self._headers | {"content-type": _JSON}, dumps(body))
         failure: ClusterError
         for attempt in attempts(patience):
             try:
-                reply = self._sender.perform_request(method, path, params=params, headers=headers, body=body)
-            except UnsupportedProductError:
-                raise ClusterError(f"the server at {self.url} is not Elasticsearch; check the URL") from None
-            except ApiError as error:
-                details = (
-                    error.body.get("error", error.body) if isinstance(error.body, dict) else error.message
-                )
-                failure, self._is_there = Refusal(error.meta.status, details), True
-                if _is_misdirected(failure, error):
-                    raise ClusterError(
-                        f"{self.url} is not Elasticsearch's API, or a proxy is in the way; check the URL. "
-                        f"It answered {failure.status} {failure.reason}".strip()
-                    ) from None
-                if failure.lost_a_shard and not waits_for_shards:
-                    break
-                # A node that has just come back knows no users until it has recovered their index.
-                if not (failure.is_passing or (attempt and failure.status == 401)):
-                    break
+                reply = self._send(request)
             except TransportError as error:
                 failure = self._unreachable(error)
-                # The client has tried the other nodes already, unless this one kept it waiting.
-                others = isinstance(error, ConnectionTimeout) and len(self.client.transport.node_pool) > 1
-                if not (self._is_there or others):  # A wrong URL should not take a minute to report.
+                if not self._is_there:  # A wrong URL should not take a minute to report.
                     break
-            else:
-                self._is_there = True
-                return reply.body
-        if patience >= PATIENCE and not isinstance(failure, Refusal):
+                continue
+            self._is_there = True
+            try:
+                return self._content(reply)
+            except Refusal as refusal:
+                failure = refusal
+                if refusal.lost_a_shard and not waits_for_shards:
+                    break
+                # A node that has just come back knows no users until it has recovered their index.
+                if not (refusal.is_passing or (attempt and refusal.status == 401)):
+                    break
+        if patience >= PATIENCE and not isinstance(failure, Refusal) and not _limit.get():
             self._is_there = False  # Nor should each step of cleaning up wait as long again.
         raise failure from None
+
+    def _send(self, request: Request) -> Reply:
+        """To the pool's next node, and on to the others if it does not answer."""
+        limit, others = _limit.get(), len(self._nodes) - 1
+        while True:
+            node = self._nodes.get()
+            try:
+                reply = wire.send(node, request, self._timeouts(node, limit, others))
+            except TransportError as error:
+                log.debug("%s did not answer: %s", node.base_url, error)
+                self._nodes.mark_dead(node)
+                if not others or (limit and limit.left() <= 0):
+                    raise
+                others -= 1
+                continue
+            if reply.status in _BUSY:
+                self._nodes.mark_dead(node)
+            else:
+                self._nodes.mark_live(node)
+                if limit and reply.status < 300:
+                    limit.renew()
+            return reply
+
+    def _timeouts(self, node: BaseNode, limit: _Limit | None, others: int) -> Timeouts:
+        if limit is None:
+            return Timeouts(self._timeout, self._timeout)
+
+        def share() -> float:
+            """Of the time that is left, half is kept for any other nodes."""
+            return min(max(limit.left() / (2 if others else 1), _LAST_CHANCE), self._timeout)
+
+        def ask_if_alive() -> float:
+            """A slow node answers a second, trivial request meanwhile, and a hung one does not."""
+            if time.monotonic() > end:
+                return 0
+            wire.send(node, Request("GET", _TRIVIAL, self._headers), Timeouts(share(), share()))
+            limit.renew()
+            return min(_SILENCE, share())
+
+        end, first = time.monotonic() + self._timeout, share()
+        return (
+            Timeouts(first, first) if limit.is_hard else Timeouts(first, min(_SILENCE, first), ask_if_alive)
+        )
+
+    def _content(self, reply: Reply) -> Any:
+        try:
+            content = orjson.loads(reply.body)
+        except orjson.JSONDecodeError:
+            content = None
+        if reply.status < 300:
+            if content is None or not reply.is_from_elasticsearch:
+                raise ClusterError(f"the server at {self.url} is not Elasticsearch; check the URL")
+            return content
+        details = (
+            content.get("error", content) if isinstance(content, dict) else responses.get(reply.status, "")
+        )
+        refusal = Refusal(reply.status, details)
+        if _is_misdirected(refusal, reply):
+            raise ClusterError(
+                f"the server at {self.url} is not Elasticsearch's API, or a proxy is in the way; check the URL. "
+                f"It answered {refusal.status} {refusal.reason}".strip()
+            )
+        raise refusal
 
     def _unreachable(self, error: TransportError) -> ClusterError:
         if isinstance(error, TlsError):
@@ -158,10 +263,12 @@ class Cluster:
 def attempts(patience: float = PATIENCE) -> Iterator[int]:
     """Count from 0: at once, then after ever longer pauses, until `patience` seconds after the first failure."""
     yield 0
+    if limit := _limit.get():
+        patience = min(patience, limit.left())
     deadline = time.monotonic() + patience
     attempt, pause = 0, 0.05
-    while time.monotonic() < deadline:
-        time.sleep(pause)
+    while (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(pause, left))
         attempt, pause = attempt + 1, min(2 * pause, 2.0)
         yield attempt
 
@@ -193,8 +300,7 @@ def connect(urls: Sequence[str] = ()) -> Elasticsearch:
             raise UsageError(f"ELASTIC_CA_CERTS names {authority}, which does not exist")
         options["ca_certs"] = authority
     try:
-        serializers = {"application/json": _QuickJson()}
-        return Elasticsearch(**options, request_timeout=_TIMEOUT, serializers=serializers)
+        return Elasticsearch(**options, request_timeout=_TIMEOUT)
     except (ValueError, IndexError, OSError, TransportError):
         # The client's own message may quote a secret.
         raise UsageError(
@@ -220,11 +326,17 @@ def _split_login(url: str) -> tuple[str, str | None]:
     return f"{parts.scheme}://{host}:{port}{parts.path}", login
 
 
-def _is_misdirected(refusal: Refusal, error: ApiError) -> bool:
+def _parameter(value: Any) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return quote(",".join(value) if isinstance(value, list | tuple) else str(value), safe="*,")
+
+
+def _is_misdirected(refusal: Refusal, reply: Reply) -> bool:
     """The answer is another server's, or that to a wrong path. A proxy may well say 401, or that it is busy."""
     if refusal.kind or refusal.is_passing or refusal.status == 401:
         return False
-    return "x-elastic-product" not in error.meta.headers or refusal.reason.startswith("no handler found")
+    return not reply.is_from_elasticsearch or refusal.reason.startswith("no handler found")
 
 
 def _root_cause(error: Any) -> tuple[str, str]:
