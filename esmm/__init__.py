@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from esmm.errors import ClusterError, Error, InputError, NotFoundError, UsageError
 
 if TYPE_CHECKING:
+    from esmm.aio import AsyncCollection
     from esmm.collection import Collection
     from esmm.descriptors.base import Descriptor
     from esmm.documents import Document, Item
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from esmm.search.hits import Hit, Hits
 
 __all__ = [
+    "AsyncCollection",
     "ClusterError",
     "Collection",
     "Descriptor",
@@ -31,6 +33,7 @@ __all__ = [
 
 # Imported on first use, so that `esmm --help` and a worker process load only what they need.
 _HOMES = {
+    "AsyncCollection": "esmm.aio",
     "Collection": "esmm.collection",
     "Descriptor": "esmm.descriptors.base",
     "Document": "esmm.documents",

@@ -1,25 +1,27 @@
 """The public object, which joins the other parts."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
 
-from elasticsearch import Elasticsearch
 from numpy.typing import ArrayLike
 
 from esmm.chunks import batched
 from esmm.documents import Document, Location, is_id, several
 from esmm.errors import InputError, UsageError
+from esmm.plain import spellings
 from esmm.search.annotating import Suggestion
-from esmm.search.asking import query_of, to_query
+from esmm.search.asking import Media, query_of, to_query
 from esmm.search.hits import Hits
 from esmm.search.query import Ranking, RankingKeywords
 from esmm.search.searcher import Mismatch, Searcher
 from esmm.status import status_of
-from esmm.store import switching
-from esmm.store.connection import Cluster, connect
+from esmm.store import added, declared, generations, reading, switching
+from esmm.store.connection import Client, Cluster, connect, impatient
 from esmm.store.layout import Namespace, check_name
 
 if TYPE_CHECKING:
@@ -37,7 +39,7 @@ class QueryKeywords(TypedDict, total=False):
     text: str | None
     vectors: Mapping[str, ArrayLike] | None
     like: str | Iterable[str] | None
-    unlike: Location | Iterable[Location] | None
+    unlike: "Media | Iterable[Media] | None"
 
 
 class SearchKeywords(QueryKeywords, RankingKeywords, total=False):
@@ -55,10 +57,11 @@ class SettingsKeywords(TypedDict, total=False):
     learn_from: str | None
     shards: int | None
     replicas: int | None
+    mapping: Mapping[str, Any] | Location | None
 
 
 class Collection:
-    """A named set of documents in Elasticsearch. One object may serve many threads, and outlive refits.
+    """A named set of documents in Elasticsearch. One object may serve many threads, and outlive refits and forks.
 
     Without `client`, the cluster is the one that the environment names, else the local node.
     `jobs` limits the processes that describe files; `scheduler` is the address of a Dask cluster to use instead.
@@ -67,7 +70,7 @@ class Collection:
     def __init__(
         self,
         name: str,
-        client: Elasticsearch | None = None,
+        client: Client | None = None,
         *,
         jobs: int | None = None,
         scheduler: str | None = None,
@@ -97,30 +100,36 @@ class Collection:
         **settings: Unpack[SettingsKeywords],
     ) -> "Report":
         """Create the collection, or bring it up to date. Inputs that cannot be read are in the report's `failed`."""
+        flat = _flattened(sources)
+        changes = self._settings(settings, flat)
         patterns = None if exclude is None else tuple(filter(None, several(exclude)))
         how_to_read = _given({"group": group, "exclude": patterns, "fields": fields, "name": source_name})
+        if declared_here := changes.get("mapping", {}).get("given"):
+            how_to_read["mapping"] = declared_here
         return self.indexer.update(
-            _flattened(sources),
+            flat,
             how_to_read,
-            _given(_checked(settings, SettingsKeywords)),
+            changes,
             prune=prune,
             force=force,
             recheck=recheck,
             refit=refit,
         )
 
-    def search(
-        self, *files: Location | Document | Iterable[Location], **search: Unpack[SearchKeywords]
-    ) -> Hits:
-        """The documents that best match the files, words, vectors and `like` documents together."""
-        return self.searcher.search(to_query(files, _checked(search, SearchKeywords)), Ranking.of(search))
+    def search(self, *files: "Media | Document | Iterable[Media]", **search: Unpack[SearchKeywords]) -> Hits:
+        """The documents that best match the files, words, vectors and `like` documents together.
+
+        A file is a path, a URL, bytes, an open file or a Pillow picture.
+        """
+        with to_query(files, _checked(search, SearchKeywords)) as query, impatient():
+            return self.searcher.search(query, Ranking.of(search))
 
     def request(
-        self, *files: Location | Document | Iterable[Location], **search: Unpack[SearchKeywords]
+        self, *files: "Media | Document | Iterable[Media]", **search: Unpack[SearchKeywords]
     ) -> dict[str, Any]:
         """The `index` and `body` of the request that `search` would send. It holds until the next refit."""
-        query = to_query(files, _checked(search, SearchKeywords))
-        return self.searcher.request(query, Ranking.of(search)).for_applications()
+        with to_query(files, _checked(search, SearchKeywords)) as query, impatient():
+            return self.searcher.request(query, Ranking.of(search)).for_applications()
 
     def search_many(
         self, queries: Source, **keywords: Unpack[RankingKeywords]
@@ -153,22 +162,31 @@ class Collection:
         return Searcher(self.namespace).with_live(lambda live: duplicates(live, tolerance))
 
     def annotate(
-        self, *files: Location | Document, vectors: Mapping[str, ArrayLike] | None = None, k: int = 5
+        self, *files: "Media | Document", vectors: Mapping[str, ArrayLike] | None = None, k: int = 5
     ) -> list[Suggestion]:
         """The `k` words that best suit the files and vectors together, each with a confidence."""
-        return self.searcher.annotate(to_query(files, {"vectors": vectors}).items, k)
+        with to_query(files, {"vectors": vectors}) as query, impatient():
+            return self.searcher.annotate(query.items, k)
 
     def get(self, id: str | int) -> Document:
         """A stored document, with its items' vectors."""
-        return self.searcher.with_live(lambda live: self.searcher.documents(live, [str(id)])[0])
+        with impatient():
+            ids = self._as_stored([id])
+            return self.searcher.with_live(lambda live: self.searcher.documents(live, ids)[0])
 
     def delete(self, *ids: str | Iterable[str]) -> list[str]:
         """Remove documents. Returns the ids that were there."""
-        return self.indexer.delete([str(id) for each in ids for id in several(each) if is_id(str(id))])
+        given = [str(id) for each in ids for id in several(each) if is_id(str(id))]
+        stored = self._as_stored(given)
+        with added.tidying(self.namespace, stored):
+            deleted = set(self.indexer.delete(stored))
+        return list(
+            dict.fromkeys(id for id, spelled in zip(given, stored, strict=True) if spelled in deleted)
+        )
 
     def fit(self, **settings: Unpack[SettingsKeywords]) -> None:
         """Fit a new model to what the cluster holds, and switch to it. Searches and writes go on meanwhile."""
-        self.indexer.fit(_given(_checked(settings, SettingsKeywords)))
+        self.indexer.fit(self._settings(settings))
 
     def rollback(self) -> None:
         """Return to the model before the last fit, keeping every document."""
@@ -181,11 +199,38 @@ class Collection:
         return export(self.namespace, Path(path))
 
     def status(self) -> dict[str, Any]:
-        return Searcher(self.namespace).with_live(status_of)
+        """What the collection holds, how its modalities are linked, and whether a refit is due."""
+        with impatient():
+            return Searcher(self.namespace).with_live(status_of)
 
     def drop(self) -> None:
         """Delete the collection and its models. The media files are not touched."""
-        switching.drop(self.namespace)
+        with added.tidying(self.namespace):
+            switching.drop(self.namespace)
+
+    def _as_stored(self, ids: Iterable[str | int]) -> list[str]:
+        """Each id in the Unicode form in which the collection has it, and otherwise as it was given."""
+        forms = [spellings(str(id)) for id in ids]
+        doubtful = [form for each in forms if len(each) > 1 for form in each if is_id(form)]
+        found: set[str] = set()
+        for some in batched(doubtful, 5000):
+            found.update(
+                reading.of_live(self.namespace, partial(reading.sources_of, ids=some, fields=["esmm.id"]))
+            )
+        return [next((form for form in each if form in found), each[0]) for each in forms]
+
+    def _settings(self, given: Mapping[str, Any], sources: Sequence[Any] = ()) -> dict[str, Any]:
+        """The settings to change. `es:` sources bring their mappings, and the user's own comes before those."""
+        settings = _given(_checked(given, SettingsKeywords))
+        indices = [each[3:] for each in sources if isinstance(each, str) and re.match("es:.", each)]
+        if "mapping" in settings:
+            live = generations.find_live(self.namespace)
+            settings["mapping"] = declared.updated(
+                live.settings.mapping if live else {},
+                carried=[declared.of_index(self.namespace.cluster, index) for index in indices],
+                given=declared.read(settings["mapping"]) if "mapping" in settings else None,
+            )
+        return settings
 
     def _search_each(
         self, documents: list[Document], ranking: Ranking

@@ -1,6 +1,7 @@
 """The commands that look after collections."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from esmm.cli.common import (
 )
 from esmm.cli.indexing import describing_options, learning_options
 from esmm.errors import InputError, NotFoundError
+
+_WEAK_LINK = 0.1
 
 
 @click.command()
@@ -40,12 +43,11 @@ def status(name: str, as_json: bool) -> None:
             (modality, f"{count}, described by {descriptor}" if descriptor else f"{count}, your own vectors")
         )
     for link in state["links"]:
-        strength = f"{link['strength']:.2f}" if link["strength"] else "not linked by documents"
-        rows.append(
-            (" - ".join(link["between"]), strength + ("; one model describes both" if link["joint"] else ""))
-        )
-    model = f"{state['method']} method, {state['dimensions']} dimensions, {state['fitted_on']:,} documents"
-    rows.append(("generation", f"{state['generation']}, built {state['built']} ({model})"))
+        rows.append((" and ".join(link["between"]), _in_words(link)))
+    model = f"generation {state['generation']}, fitted to {state['fitted_on']:,} documents on {state['built'][:10]}"
+    rows.append(
+        ("model", model + ("" if state["method"] == "default" else f", by the {state['method']} method"))
+    )
     rows.append(("refit", f"due, because {state['refit_due']}" if state["refit_due"] else "not due"))
     if state["visual_words"]:
         rows.append(("visual words", ", ".join(state["visual_words"])))
@@ -57,18 +59,22 @@ def status(name: str, as_json: bool) -> None:
 @json_option
 def list_(as_json: bool) -> None:
     """List the cluster's collections."""
-    from esmm.store.connection import Cluster, connect
+    from esmm.store.connection import Cluster, Refusal, connect
     from esmm.store.layout import Namespace, collection_names
-    from esmm.store.reading import counts, of_live
+    from esmm.store.reading import PartialAnswer, counts, of_live
 
     cluster = Cluster(connect(urls()))
-    rows = []
+    rows: list[dict[str, Any]] = []
+    failed = []
     for name in collection_names(cluster):
         try:
-            held = of_live(Namespace(cluster, name), counts)
-        except NotFoundError:  # dropped just now
+            held = of_live(Namespace(cluster, name), partial(counts, patience=0.2))
+        except NotFoundError:  # It was dropped just now.
             continue
-        rows.append({"name": name, "documents": held.documents, "items": held.items})
+        except (Refusal, PartialAnswer) as error:
+            failed.append(InputError(name, str(error)))
+        else:
+            rows.append({"name": name, "documents": held.documents, "items": held.items})
     if as_json:
         print_json(rows)
     elif rows:
@@ -76,6 +82,7 @@ def list_(as_json: bool) -> None:
             ([row["name"], f"{row['documents']:,}", _counted(row["items"])] for row in rows),
             heading=("name", "documents", "items"),
         )
+    exit_if_any(failed)
 
 
 @click.command()
@@ -176,6 +183,17 @@ def kibana(name: str, kibana_url: str | None, out: Any) -> None:
         click.echo(import_into(kibana_url, objects))
     else:
         (out or sys.stdout).write(objects)
+
+
+def _in_words(link: dict[str, Any]) -> str:
+    """Whether one modality can find the other. The strength is a correlation, and says nothing of how well."""
+    if link["joint"]:
+        return "find each other, because one pretrained model describes both"
+    if not link["strength"]:
+        return "do not find each other, because too few documents link them"
+    if link["strength"] < _WEAK_LINK:
+        return "are only weakly linked by the documents that have both"
+    return "find each other through the documents that have both"
 
 
 def _counted(items: Any) -> str:

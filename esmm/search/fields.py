@@ -29,8 +29,8 @@ def schema_for(generation: Generation, names: Sequence[str], purpose: str = "fil
     names = [values.spelling(name) for name in names]
     schema: Schema | None = generation.fields or None
     if schema is None or any("*" in name[1:] or not _exists(name, schema) for name in names):
-        namespace = generation.namespace
-        schema = generation.fields = Schema(namespace.cluster, namespace.of("search", generation.id))
+        cluster, index = generation.namespace.cluster, generation.namespace.of("search", generation.id)
+        schema = generation.fields = Schema(cluster, index, objects=not generation.is_outdated)
     for name in names:
         top = name.partition(".")[0]
         if not _exists(name, schema):

@@ -27,6 +27,7 @@ Client: TypeAlias = Elasticsearch | AsyncElasticsearch
 PATIENCE = 60.0
 """Seconds for which a request is tried again, enough for a node to restart."""
 _TIMEOUT = 120
+_IMPATIENCE = 4.0
 _SILENCE = 0.5
 """Seconds after which an impatient caller asks whether the node is alive."""
 _LAST_CHANCE = 0.2
@@ -52,8 +53,9 @@ class Refusal(ClusterError):
 
     def __init__(self, status: int, error: Any) -> None:
         super().__init__(status, error)
-        self.status = status
         self.kind, self.reason = _root_cause(error)
+        # Elasticsearch says 400 of a closed index, which would put the blame on the request.
+        self.status = 423 if self.kind == "index_closed_exception" else status
 
     @property
     def lost_a_shard(self) -> bool:
@@ -76,7 +78,7 @@ class Refusal(ClusterError):
             needed = next((each for each in ("read", "write", "manage") if each in granting), granting[0])
             return f"this user lacks the privilege `{needed}` on {denial[1] or 'esmm-*'}"
         if self.kind == "index_closed_exception":
-            return "an index of this collection is closed; open it"
+            return "an index of this collection is closed; open it with POST /esmm-NAME.*/_open"
         if self.lost_a_shard:
             return (
                 f"some shards are not available ({self.kind}); check the cluster's health and free disk space"
@@ -118,7 +120,7 @@ def _limited(limit: _Limit) -> Iterator[None]:
 
 def impatient() -> AbstractContextManager[None]:
     """Someone waits, so fail within 5 s of an outage or a hang. A node that is only slow is waited for."""
-    return _limited(_Limit(4.0, is_hard=False))
+    return _limited(_Limit(_IMPATIENCE, is_hard=False))
 
 
 def within(seconds: float) -> AbstractContextManager[None]:
@@ -203,7 +205,7 @@ class Cluster:
                 self._nodes.mark_dead(node)
             else:
                 self._nodes.mark_live(node)
-                if limit and reply.status < 300:
+                if limit and reply.status < 500:
                     limit.renew()
             return reply
 

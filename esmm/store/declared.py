@@ -1,15 +1,19 @@
 """A mapping that the user declares for metadata, or that an `es:INDEX` source brings with it.
 
-It is kept as {"properties": ..., "runtime": ..., "settings": ...}, where the settings are those that fields
-refer to, such as analyzers.
+It is kept as `properties`, `runtime` fields, and the `settings` that fields refer to, such as analyzers.
+`carried` and `given` hold the same for the part that came from sources and the part that the user gave.
 """
 
+import json
 import logging
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from esmm.documents import Location
 from esmm.errors import UsageError
+from esmm.plain import as_json
 from esmm.store.connection import Cluster, Refusal
 from esmm.store.metadata import field_name
 
@@ -20,7 +24,28 @@ _MOST_MAPPED = 5000
 log = logging.getLogger(__name__)
 
 
-def normalized(given: Any) -> dict[str, Any]:
+def read(given: Mapping[str, Any] | Location) -> dict[str, Any]:
+    """A mapping, or the JSON file that holds one."""
+    if isinstance(given, Mapping):
+        return _normalized(as_json(dict(given)))
+    try:
+        return _normalized(json.loads(Path(given).read_bytes()))
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{given}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def updated(
+    current: Mapping[str, Any], carried: list[dict[str, Any]], given: dict[str, Any] | None
+) -> dict[str, Any]:
+    """A collection's mapping, once these sources have been added and this mapping has been given."""
+    parts = {
+        "carried": _merged([current.get("carried", {}), *carried]),
+        "given": current.get("given", {}) if given is None else given,
+    }
+    return _merged(parts.values()) | {name: part for name, part in parts.items() if part}
+
+
+def _normalized(given: Any) -> dict[str, Any]:
     """From the body that would create such an index, or just its `mappings`, or the reply to `GET /INDEX`."""
     if isinstance(given, dict) and len(given) == 1:
         [inner] = given.values()
@@ -47,7 +72,7 @@ def normalized(given: Any) -> dict[str, Any]:
     return {name: part for name, part in parts.items() if part}
 
 
-def merged(mappings: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+def _merged(mappings: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     """Of two definitions of one field, analyzer or setting, the later wins."""
     whole: dict[str, Any] = {}
     for mapping in mappings:
@@ -74,8 +99,8 @@ def of_index(cluster: Cluster, pattern: str) -> dict[str, Any]:
         elif refusal.status not in (400, 404):
             raise
         return {}
-    return merged(
-        normalized(indices[name]) for name in sorted(indices) if indices[name]["mappings"].get("properties")
+    return _merged(
+        _normalized(indices[name]) for name in sorted(indices) if indices[name]["mappings"].get("properties")
     )
 
 

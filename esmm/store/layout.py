@@ -77,11 +77,10 @@ def check_name(name: str) -> None:
 
 
 def collection_names(cluster: Cluster) -> list[str]:
-    """Of those that can be read."""
-    indices = [index for index in resolve(cluster, "esmm-*") if "closed" not in index["attributes"]]
+    """Of those that this user may read, closed ones too."""
     return sorted(
         name
-        for name, generation, aliases in _data_indices(indices)
+        for name, generation, aliases in _data_indices(resolve(cluster, "esmm-*"))
         if Namespace(cluster, name).of("search", generation) in aliases
     )
 

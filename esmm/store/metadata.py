@@ -28,9 +28,9 @@ log = logging.getLogger(__name__)
 
 
 class Schema:
-    """The metadata fields that an index had when it was asked."""
+    """The metadata fields that an index had when it was asked. An index of format 1 cannot list its `objects`."""
 
-    def __init__(self, cluster: Cluster, index: str) -> None:
+    def __init__(self, cluster: Cluster, index: str, *, objects: bool = False) -> None:
         self.types: dict[str, str] = {}
         """The Elasticsearch type of each field that has a plain name."""
         self.kinds: dict[str, set[str]] = {}
@@ -39,7 +39,8 @@ class Schema:
         """The type of each multi-field, such as `title.keyword`."""
         self.objects: dict[str, str] = {}
         """`object` or `nested`, for each name that holds others."""
-        fields = cluster.call("GET", f"/{index}/_field_caps", fields="*", filters="-metadata")["fields"]
+        filters = "-metadata" if objects else "-metadata,-parent"
+        fields = cluster.call("GET", f"/{index}/_field_caps", fields="*", filters=filters)["fields"]
         for name, types in sorted(fields.items()):
             type, details = next(iter(types.items()))
             parent = name.rpartition(".")[0]

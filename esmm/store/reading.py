@@ -173,7 +173,7 @@ def refresh(cluster: Cluster, index: str) -> None:
     raise ClusterError(f"some shards of {index} cannot be refreshed; check the cluster's health")
 
 
-def counts(cluster: Cluster, index: str) -> Counts:
+def counts(cluster: Cluster, index: str, patience: float = PATIENCE) -> Counts:
     by_modality = {
         "terms": {"field": "items.modality", "size": 1000},
         "aggs": {"implied": {"filter": {"term": {"items.implied": True}}}},
@@ -182,7 +182,9 @@ def counts(cluster: Cluster, index: str) -> Counts:
         "late": {"filter": {"term": {"esmm.late": True}}},
         "items": {"nested": {"path": "items"}, "aggs": {"modalities": by_modality}},
     }
-    reply = search(cluster, index, {"size": 0, "track_total_hits": True, "aggs": aggregations})
+    reply = search(
+        cluster, index, {"size": 0, "track_total_hits": True, "aggs": aggregations}, patience=patience
+    )
     buckets = sorted(reply["aggregations"]["items"]["modalities"]["buckets"], key=lambda each: each["key"])
     implied = {each["key"]: each["implied"]["doc_count"] for each in buckets}
     items = {each["key"]: each["doc_count"] - implied[each["key"]] for each in buckets}

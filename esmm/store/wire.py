@@ -9,8 +9,10 @@ import gzip
 import os
 import socket
 import ssl
+import time
 import weakref
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from inspect import iscoroutinefunction
 from typing import Any, NamedTuple
 
@@ -26,6 +28,7 @@ from elastic_transport import (
 )
 from urllib3.util.ssl_match_hostname import CertificateError
 
+_LONGEST_IDLE = 60
 _FAILURES = (
     OSError,
     CertificateError,
@@ -85,14 +88,14 @@ class _Sockets:
     """Keeps connections to one node open. Any number of threads may send at once."""
 
     def __init__(self, node: BaseNode) -> None:
-        self._idle: list[socket.socket] = []
+        self._idle: list[tuple[socket.socket, float]] = []
         self._node = twin = Urllib3HttpNode(node.config)
         self._headers = {"host": twin.base_url.split("/")[2]} | {
             name.lower(): value for name, value in twin.headers.items()
         }
 
     def __del__(self) -> None:
-        for connection in self._idle:
+        for connection, _ in self._idle:
             connection.close()
 
     def send(self, request: Request, timeouts: Timeouts) -> Reply:
@@ -110,10 +113,14 @@ class _Sockets:
             raise _as_transport_error(error) from error
 
     def _reused(self) -> socket.socket | None:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return None
+        """An idle connection, unless the other end has closed it or a firewall may have forgotten it."""
+        with suppress(IndexError):
+            while True:
+                connection, since = self._idle.pop()
+                if time.monotonic() - since < _LONGEST_IDLE and not urllib3.util.wait_for_read(connection, 0):
+                    return connection
+                connection.close()
+        return None
 
     def _open(self, timeout: float) -> socket.socket:
         # These are the two steps by which the client's pool connects, and checks certificates and fingerprints.
@@ -154,7 +161,7 @@ class _Sockets:
             connection.close()  # Or the next request would get this one's reply.
             raise
         if reader.is_reusable and len(self._idle) < 4 * self._node.config.connections_per_node:
-            self._idle.append(connection)
+            self._idle.append((connection, time.monotonic()))
         else:
             connection.close()
         return reply
@@ -177,7 +184,7 @@ class _Reader:
         self._is_complete = True
 
     def read(self, connection: socket.socket, timeouts: Timeouts) -> Reply:
-        parser, headers = httptools.HttpResponseParser(self), self._headers  # type: ignore[arg-type]
+        parser, headers = httptools.HttpResponseParser(self), self._headers
         connection.settimeout(timeouts.silence)
         while not self._is_complete:
             try:

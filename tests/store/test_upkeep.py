@@ -21,7 +21,7 @@ def test_a_closed_index_keeps_its_model(collection, client, index):
     client.indices.close(index=index)
     with pytest.raises(esmm.Error, match="is closed"):
         collection.add(clustered(2))
-    assert collection.name not in collection_names(collection.namespace.cluster)
+    assert collection.name in collection_names(collection.namespace.cluster)
     client.indices.open(index=index)
     assert documents_in(collection) == 10
 
