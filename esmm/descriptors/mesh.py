@@ -22,7 +22,7 @@ class MeshDescriptor(Descriptor):
 
     def read(self, path: Path) -> Iterable[Part]:
         mesh = read_mesh(path)
-        return [Part(mesh, title=" ".join(mesh.names))]
+        return [Part(mesh, title=" ".join(mesh.names), facts={"triangles": len(mesh.faces)})]
 
     def preview(self, content: Mesh, size: int) -> Image:
         return render(content, size=size)

@@ -28,6 +28,11 @@ def triangulate(vertices: Array, corners: Array, sizes: Array) -> tuple[Array, A
         outline = vertices[corners[starts[concave] :][: sizes[concave]]].astype(np.float64)
         flat = np.ascontiguousarray(np.delete(outline, abs(totals[concave]).argmax(), axis=1))
         ears = triangulate_float64(flat, np.array([len(flat)], np.uint32)).reshape(-1, 3)
+        if len(used := np.unique(ears)):
+            # Corners that are in line when flattened get no ear, but on a bent polygon they hold some area.
+            left = np.setdiff1d(np.arange(len(flat)), used)
+            after = used[np.searchsorted(used, left) % len(used)]
+            ears = np.vstack([ears, np.column_stack([(left - 1) % len(flat), left, after])])
         own = triangles[first_triangle[concave] :][: counts[concave]]
         own[:] = starts[concave]  # any that the ears leave over have no area
         own[: len(ears)] += ears[: len(own)]

@@ -3,8 +3,10 @@
 import re
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ from esmm.media.meshes.mesh import (
     needs_doubles,
 )
 from esmm.media.meshes.opening import open_utf8, scratch
+from esmm.media.meshes.polygons import triangulate
 from esmm.media.texts import decode
 
 BLOCK = 1 << 22
@@ -32,6 +35,8 @@ OBJ_EXTRAS = re.compile(rb"\n(?:[lp][ \t].*|mtllib(.*)|f[ \t]++\S++[ \t]*+[^\s\\
 # Assimp skips a line that is indented, and gives up at a comment after a face.
 OBJ_INDENT = re.compile(rb"\n[ \t]++(?=[a-z])")
 OBJ_REMARK = re.compile(rb"(\nf[ \t][^#\n]*+)#.*")
+OBJ_VERTEX = re.compile(rb"\nv[ \t]++(\S++)[ \t]++(\S++)[ \t]++(\S++)")
+OBJ_POLYGON = re.compile(rb"\nf((?:[ \t]++\S++){5,})")
 COLLADA_LINES = re.compile(rb"<(lines|linestrips)\b[^<>]*(?<!/)>.*?(?:</\1>|\Z)", re.DOTALL)
 
 
@@ -55,7 +60,31 @@ def read_obj(path: Path, kind: str) -> Mesh | None:
         materials.append(b"# Assimp refuses a file that is very short.\n")
         copy.with_suffix(".mtl").write_bytes(b"".join(map(tidied, materials)))
         mesh = load(copy, path)
+        if mesh is not None and len(mesh.faces) != faces and OBJ_POLYGON.search(text := copy.read_bytes()):
+            with suppress(ValueError):  # on numbers that only Assimp can read
+                copy.write_bytes(with_polygons_cut(text))
+                mesh = load(copy, path)
     return None if mesh is None or needs_doubles(mesh) else mesh
+
+
+def with_polygons_cut(text: bytes) -> bytes:
+    """Assimp loses triangles of some polygons that have over four corners, and which ones depends on its version."""
+    text = text.replace(b"\\\n", b" ")  # a line that is continued
+    points = list(OBJ_VERTEX.finditer(text))
+    vertices = np.array([[float(n.replace(b",", b".")) for n in point.groups()] for point in points])
+    offsets = [point.start() for point in points]
+    polygons = list(OBJ_POLYGON.finditer(text))
+    words = [polygon[1].split() for polygon in polygons]
+    sizes, corners = (
+        np.array(list(map(len, words))),
+        np.array([word for row in words for word in row], object),
+    )
+    numbers = np.array([int(word.partition(b"/")[0]) for word in corners])
+    # A negative number counts back from the last vertex before its face.
+    before = np.repeat(np.searchsorted(offsets, [polygon.start() for polygon in polygons]), sizes)
+    triangles, _ = triangulate(vertices, np.where(numbers < 0, before + numbers, numbers - 1), sizes)
+    lines = (b"\nf " + b" ".join(triangle) for triangle in corners[triangles])
+    return OBJ_POLYGON.sub(lambda polygon: b"".join(islice(lines, len(polygon[1].split()) - 2)), text)
 
 
 def tidied(lines: bytes) -> bytes:

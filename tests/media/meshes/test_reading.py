@@ -397,3 +397,9 @@ def test_a_textured_ply_keeps_its_shape_even_where_the_texture_is_lost(tmp_path,
 def test_text_formats_as_windows_saves_them(tmp_path, kind, encoding):
     text = trimesh.creation.box().export(file_type=kind).replace("\n", "\r\n")
     assert area(read_mesh(write(tmp_path / f"a.{kind[:3]}", text.encode(encoding)))) == pytest.approx(6)
+
+
+@pytest.mark.parametrize("face", ["1// 2// 3// 4// 5//", "-5 -4 -3 -2 -1"])
+def test_a_bent_polygon_keeps_all_its_triangles(tmp_path, face):
+    text = f"v -1 0 1\nv 1 0 1\nv 1 0 -1\nv -1 0 -1\nv 0 1 -1\nf {face}\nv 9 9 9\n"
+    assert area(read_mesh(write(tmp_path / "a.obj", text))) == pytest.approx(4.65, abs=0.01)
