@@ -14,16 +14,22 @@ from PIL import Image, ImageDraw
 from benchmarks.retrieval import vector_of
 from esmm.descriptors import neural
 from esmm.descriptors.neural import DEFAULT_MODEL, NeuralImage, NeuralMesh, NeuralText
+from esmm.descriptors.neural.hub import model_folder
 from esmm.descriptors.neural.towers import mean_direction
 from esmm.errors import Error
+from esmm.media.meshes import read_mesh
+from esmm.media.render import renders
 from tests.data import manifest, needs_data
 from tests.drawings import scene
 
 needs_extra = pytest.mark.skipif(not find_spec("transformers"), reason="the neural extra is not installed")
 
 
-def real(test):
-    return pytest.mark.slow(needs_extra(test))
+real = pytest.mark.slow
+
+
+def with_torch(test):
+    return real(needs_extra(test))
 
 
 def refused(descriptor, message):
@@ -47,7 +53,7 @@ def test_making_the_descriptors_loads_nothing():
     )
     joint, loaded = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
     assert joint == DEFAULT_MODEL
-    assert {"torch", "transformers", "huggingface_hub", "trimesh"}.isdisjoint(loaded.split())
+    assert {"torch", "transformers", "onnxruntime", "huggingface_hub", "trimesh"}.isdisjoint(loaded.split())
 
 
 def test_only_a_model_of_pictures_and_words_is_joint(tmp_path):
@@ -78,7 +84,7 @@ def furniture(folder):
     return {name: folder / f"{name}.ply" for name in models}
 
 
-@real
+@with_torch
 def test_processors_with_and_without_bfloat16_agree(monkeypatch):
     import torch
 
@@ -91,6 +97,56 @@ def test_processors_with_and_without_bfloat16_agree(monkeypatch):
         rows = [*Pictures(DEFAULT_MODEL).embed([picture]), *texts.embed(texts.windows("a ring"))]
         found.append([mean_direction([row]) for row in rows])
     assert np.linalg.norm(np.subtract(*found), axis=1).max() < NeuralImage.tolerance / 2
+
+
+@with_torch
+def test_both_towers_agree_with_transformers(tmp_path):
+    import torch
+    import transformers
+
+    folder = model_folder(DEFAULT_MODEL)
+    model, processor = (
+        kind.from_pretrained(folder) for kind in (transformers.AutoModel, transformers.AutoProcessor)
+    )
+    pictures = [scene(), scene(1).resize((90, 700)), Image.new("RGB", (1, 1), "white")]
+    texts = ["a chair", "zwei hunde im schnee, 2024!", "桌子 🪑", "<b>x</b> ½ naïve", ""]
+    mesh = read_mesh(furniture(tmp_path)["chair"])
+    with torch.inference_mode():
+        views = processor(images=renders(mesh, neural.VIEWS, 160), do_resize=False, return_tensors="pt")
+        tokens = processor.tokenizer(
+            texts, padding="max_length", max_length=64, return_tensors="pt"
+        ).input_ids
+        expected = [
+            *(
+                [row]
+                for row in model.get_image_features(
+                    **processor(images=pictures, return_tensors="pt")
+                ).pooler_output.numpy()
+            ),
+            model.get_image_features(**views, interpolate_pos_encoding=True).pooler_output.numpy(),
+            *([row] for row in model.get_text_features(tokens).pooler_output.numpy()),
+        ]
+    found = [
+        *NeuralImage().describe_many(pictures),
+        NeuralMesh().describe(mesh),
+        *NeuralText().describe_many(texts),
+    ]
+    cosines = np.array([mean_direction(rows) @ vector for rows, vector in zip(expected, found, strict=True)])
+    assert cosines[:4].min() > 0.99
+    assert cosines[4:].min() > 0.999
+
+
+@with_torch
+def test_batches_as_on_a_gpu_change_no_vector(tmp_path):
+    pictures = NeuralImage(tiny_classifier(tmp_path))
+    texts = NeuralText("sentence-transformers/all-MiniLM-L6-v2")
+    for descriptor, tower, contents in (
+        (pictures, neural.picture_tower, [scene(seed) for seed in range(3)]),
+        (texts, neural.text_tower, ["a dog", "a long tale " * 300, "a tax return for the year"]),
+    ):
+        alone = [descriptor.describe(content) for content in contents]
+        tower(descriptor.model).batch = 2
+        np.testing.assert_allclose(descriptor.describe_many(contents), alone, atol=0.01)
 
 
 @real
@@ -155,7 +211,7 @@ def test_a_downloaded_model_loads_quietly_without_the_network():
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
 
 
-@real
+@with_torch
 def test_models_of_one_modality(tmp_path):
     dino, minilm = "facebook/dinov2-small", "sentence-transformers/all-MiniLM-L6-v2"
     assert NeuralImage(dino).joint is NeuralText(minilm).joint is None
@@ -178,14 +234,14 @@ def tiny_classifier(folder):
     return str(folder)
 
 
-@real
+@with_torch
 def test_a_folder_gives_the_same_vector_each_time_it_loads(tmp_path):
     folder = tiny_classifier(tmp_path)  # it has no pooler, which transformers would fill at random
     first, second = (NeuralImage(name).describe(scene()) for name in (folder, folder + "/"))
     assert np.array_equal(first, second)
 
 
-@real
+@with_torch
 def test_a_model_that_cannot_be_used_is_one_clear_error(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     refused(NeuralImage("nobody/no-model"), "cannot download the model nobody/no-model")

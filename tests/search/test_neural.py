@@ -1,7 +1,6 @@
 """The neural preset, with a real model."""
 
 import shutil
-from importlib.util import find_spec
 
 import pytest
 
@@ -12,7 +11,6 @@ from tests.samples import picture
 pytestmark = [
     needs_data,
     pytest.mark.slow,
-    pytest.mark.skipif(not find_spec("torch"), reason="needs the neural extra"),
 ]
 
 

@@ -51,16 +51,16 @@ class Texts(TextTower):
         self._tokenizer = SentencePieceProcessor(str(folder / "tokenizer.model"))
         # The table of tokens is half of the file, and a text reads only its own few rows.
         self._weights: Any = safe_open(folder / "model.safetensors", "numpy")
-        self._table = self._weights.get_slice("text_model.embeddings.token_embedding.weight")
 
     def tokens(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text.lower()))  # the model learned from lower-case captions
 
     def embed(self, windows: Sequence[list[int]]) -> Iterator[Floats]:
+        table = self._weights.get_slice("text_model.embeddings.token_embedding.weight")
         for window in windows:
             tokens = [*window, self._tokenizer.eos_id()]
             tokens += [self._tokenizer.pad_id()] * (TOKENS - len(tokens))
-            rows = np.concatenate([self._table[token : token + 1] for token in tokens], dtype=np.float32)
+            rows = np.concatenate([table[token : token + 1] for token in tokens], dtype=np.float32)
             yield self._session.run(None, {"input": rows[None]})[0].ravel()
 
 
