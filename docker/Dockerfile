@@ -1,7 +1,7 @@
 # Build from the top of the clone: docker build -f docker/Dockerfile -t esmm .
 FROM python:3.11-slim-bookworm
 
-# EXTRAS=neural adds the neural descriptors, and several gigabytes.
+# For example EXTRAS=cad,s3. The default model needs none; it is downloaded to the home folder when first used.
 ARG EXTRAS=""
 RUN --mount=type=bind,target=/src --mount=type=cache,target=/root/.cache/pip \
     pip install --constraint /src/constraints.txt "/src${EXTRAS:+[$EXTRAS]}"

@@ -2,14 +2,14 @@
 
 The shape is posed, and its six depth maps are drawn exactly, so that only the outer surface counts and not
 its triangles. The maps are stretched part of the way towards a cube, which lets a long table resemble a short
-one. Four sets of figures are taken from them, and none changes when an axis is reversed:
+one. Four sets of features are taken from them, and none changes when an axis is reversed:
 
 - edges: histograms of the depth's gradient (after Dalal and Triggs 2005) on a 4 x 4 grid;
 - texture: how much of each view is flat, sloped, ridged or hollow;
 - rings: angular Fourier magnitudes, summed over the views, which hold when two axes change places;
 - proportions.
 
-Histograms are square-rooted, so that Euclidean distance is Hellinger's.
+Histograms are square-hellinger, so that Euclidean distance is Hellinger's.
 """
 
 from itertools import combinations, permutations
@@ -53,10 +53,10 @@ class Shape(MeshDescriptor):
         slope = np.sqrt((down - up) ** 2 + (right - left) ** 2)
         cells = edges(slope, np.arctan2(down - up, right - left))
         transposed = cells[(DIRECTIONS // 4 - np.arange(DIRECTIONS)) % DIRECTIONS].swapaxes(-1, -2)
-        upright, turned = stand_ins(pose.spread)
+        upright, turned = view_weights(pose.spread)
         return np.concatenate(
             [
-                0.1 * (upright @ unflipped(cells) + turned @ unflipped(transposed)),
+                0.1 * (upright @ mirror_invariants(cells) + turned @ mirror_invariants(transposed)),
                 0.3 * (upright + turned) @ texture(views, slope, bend=up + down + left + right - 4 * views),
                 1.1 * rings(views),
                 0.7 * (upright + turned) @ proportions,
@@ -65,8 +65,8 @@ class Shape(MeshDescriptor):
         )
 
 
-def stand_ins(spread: Array) -> Array:
-    """(2, 3, 3) the share that each view has in each view's figures: as it is, and transposed.
+def view_weights(spread: Array) -> Array:
+    """(2, 3, 3) the share that each view has in each view's features: as it is, and transposed.
 
     Axes of nearly equal spread change places at a small change of shape, so both orders count in part.
     """
@@ -83,8 +83,8 @@ def stand_ins(spread: Array) -> Array:
 def framed_views(surface: Surface, pose: Pose) -> tuple[Array, Array]:
     """Depth maps from 0 (far, or nothing) to 1 in a window fitted to what they show, and its proportions."""
     points = pose.place(surface.points)
-    reach = (4 * pose.spread / np.linalg.norm(pose.spread) + 0.3).astype(np.float32)  # leaves out stray bits
-    low, high = np.maximum(points.min(axis=1), -reach), np.minimum(points.max(axis=1), reach)
+    limit = (4 * pose.spread / np.linalg.norm(pose.spread) + 0.3).astype(np.float32)  # leaves out stray bits
+    low, high = np.maximum(points.min(axis=1), -limit), np.minimum(points.max(axis=1), limit)
     half = (high - low) / 2 + 0.01
     points -= ((low + high) / 2)[:, None]
     points /= half[:, None]
@@ -121,13 +121,14 @@ def visible_moments(maps: Array, covered: Array, half: Array) -> tuple[Array, Ar
     return mean, np.sqrt((mean_square - mean**2).clip(1e-8))
 
 
-def shares(values: Array, bins: int) -> Array:
+def soft_bins(values: Array, bins: int) -> Array:
     """Each value, counted in bins, split between the two nearest. Bins become the last axis but one."""
     distances = abs(values.clip(0, bins - 1)[..., None, :] - np.arange(bins, dtype=np.float32)[:, None])
     return np.asarray(np.maximum(1 - distances, 0))
 
 
-def rooted(histograms: Array, axes: tuple[int, ...]) -> Array:
+def hellinger(histograms: Array, axes: tuple[int, ...]) -> Array:
+    """Normalised over those axes, and square-rooted."""
     norm = np.sqrt((histograms**2).sum(axis=axes, keepdims=True) + 1e-2)
     return np.asarray(np.sqrt(histograms / norm + FLOOR))
 
@@ -140,10 +141,10 @@ def edges(slope: Array, angle: Array) -> Array:
     votes, pixels = np.zeros((DIRECTIONS, slope.size), np.float32), np.arange(slope.size)
     votes[lower % DIRECTIONS, pixels] = strength - upper_share
     votes[(lower + 1) % DIRECTIONS, pixels] = upper_share
-    return rooted((votes.reshape(-1, SIDE**2) @ GRID).reshape(DIRECTIONS, 3, 2, CELLS, CELLS), (0, 3, 4))
+    return hellinger((votes.reshape(-1, SIDE**2) @ GRID).reshape(DIRECTIONS, 3, 2, CELLS, CELLS), (0, 3, 4))
 
 
-def unflipped(cells: Array) -> Array:
+def mirror_invariants(cells: Array) -> Array:
     """Split the histograms into the parts that mirrors keep and those that they negate, and keep their sizes.
 
     One quarter of the grid is enough, since the others repeat it.
@@ -159,9 +160,9 @@ def unflipped(cells: Array) -> Array:
 
 def texture(views: Array, slope: Array, bend: Array) -> Array:
     inside = np.minimum(4 * views, 1).reshape(3, 1, -1)
-    slopes = shares(0.85 * (np.log2(slope.reshape(3, -1) + 0.004) + 7), LEVELS) * inside
-    bends = shares(0.75 * np.arcsinh(60 * bend.reshape(3, -1)) + (LEVELS - 1) / 2, LEVELS)
-    return rooted(slopes @ bends.swapaxes(1, 2), (1, 2)).reshape(3, -1)
+    slopes = soft_bins(0.85 * (np.log2(slope.reshape(3, -1) + 0.004) + 7), LEVELS) * inside
+    bends = soft_bins(0.75 * np.arcsinh(60 * bend.reshape(3, -1)) + (LEVELS - 1) / 2, LEVELS)
+    return hellinger(slopes @ bends.swapaxes(1, 2), (1, 2)).reshape(3, -1)
 
 
 def rings(views: Array) -> Array:
@@ -172,11 +173,11 @@ def rings(views: Array) -> Array:
 def ring_waves() -> Array:
     """A column for the cosine, and then for the sine, of each harmonic on each ring."""
     z = (midpoints(SIDE)[:, None] + 1j * midpoints(SIDE)).ravel()
-    bands = shares(abs(z) * RINGS / 1.1 - 0.5, RINGS) / np.sqrt(np.arange(1, RINGS + 1))[:, None]
+    bands = soft_bins(abs(z) * RINGS / 1.1 - 0.5, RINGS) / np.sqrt(np.arange(1, RINGS + 1))[:, None]
     waves = (bands[:, None] * np.exp(1j * np.arange(HARMONICS)[:, None] * np.angle(z))).reshape(-1, SIDE**2)
     return np.ascontiguousarray(np.concatenate([waves.real, waves.imag]).T, np.float32)
 
 
-BANDS = shares((midpoints(SIDE) + 1) * CELLS / 2 - 0.5, CELLS).T
+BANDS = soft_bins((midpoints(SIDE) + 1) * CELLS / 2 - 0.5, CELLS).T
 GRID = np.kron(BANDS, BANDS)
 RING_WAVES = ring_waves()

@@ -1,4 +1,4 @@
-"""A frame that moves with the shape: continuous PCA (Vranić, Saupe and Richter 2001), made firm.
+"""A shape's own axes, by continuous PCA (Vranić, Saupe and Richter 2001).
 
 The integrals are exact over each triangle, so they do not depend on the tessellation. Where PCA leaves a
 choice, as on a cube or a bolt, higher moments make it, up to the shape's own symmetry. The axes' signs are free.
@@ -17,7 +17,7 @@ NOISE = 1e-4
 """What rounding in a saved file can do to a moment."""
 HARMONICS = 32
 SPREAD_WEIGHT = 2.0
-"""Of the spread of the points against the directions of the faces, in squaring the frame."""
+"""How much the spread of the points counts, beside the directions of the faces, in aligning the axes."""
 PLANES = ((0, 1), (1, 2), (0, 2))
 
 
@@ -42,21 +42,21 @@ def find_pose(surface: Surface, *, squared: bool = True) -> Pose:
     variances, vectors = np.linalg.eigh(covariance)
     axes = vectors.T[::-1].copy()
     gaps = np.diff(variances) / variances[1:]
-    if gaps.max() < 10 * NOISE:
+    if gaps.max() < 10 * NOISE:  # all three variances tie, so the farthest point gives the first axis
         gaps[0] = -1
         offsets = surface.points - centre.astype(np.float32)[:, None]
         farthest = offsets[:, np.einsum("cn,cn->n", offsets, offsets).argmax()].astype(float)
         axes = np.linalg.svd(farthest[None])[2]
     if gaps.min() < TIE:
         plane = [1, 2] if gaps[0] < gaps[1] else [0, 1]
-        axes[plane] = settled(surface, centre, axes[plane])
+        axes[plane] = break_tie(surface, centre, axes[plane])
     form = facing + SPREAD_WEIGHT * np.outer(covariance, covariance) / np.trace(covariance) ** 2
     if squared:
-        square(axes, form)
+        maximise_quartic(axes, form)
     spread = np.sqrt(((axes @ covariance) * axes).sum(axis=1).clip(0))
     pairs = (axes[:, :, None] * axes[:, None]).reshape(3, 9)
     rank = spread * (1 + TIE / 2 * ((pairs @ form) * pairs).sum(axis=1))
-    order = np.argsort(-rank * (1 - NOISE * np.arange(3)))  # equals stay as they were settled
+    order = np.argsort(-rank * (1 - NOISE * np.arange(3)))  # axes that tie keep their order
     return Pose(centre, axes[order], spread[order])
 
 
@@ -81,7 +81,7 @@ def moments(surface: Surface) -> tuple[Array, Array, Array]:
     return mean + origin, second / total - np.outer(mean, mean) + 1e-14 * np.eye(3), fourth / total
 
 
-def settled(surface: Surface, centre: Array, plane: Array) -> Array:
+def break_tie(surface: Surface, centre: Array, plane: Array) -> Array:
     """Turn two axes in their plane to the phase of the shape's strongest angular harmonic.
 
     With the plane's points as complex z, a triangle's mean of z^k is the sum of all products of k of its
@@ -103,16 +103,15 @@ def settled(surface: Surface, centre: Array, plane: Array) -> Array:
     best = abs(means).argmax()
     if abs(means[best]) > NOISE / 10:
         angles = (np.angle(-means[best]) + 2 * np.pi * np.arange(orders[best])) / orders[best]
-        angle = angles[
-            (np.exp(-1j * np.outer(angles, orders)) @ means).real.argmax()
-        ]  # the others choose a lobe
+        # A harmonic of order k leaves k angles, and the other harmonics choose among them.
+        angle = angles[(np.exp(-1j * np.outer(angles, orders)) @ means).real.argmax()]
     else:  # round, or with many equal sides
         angle = np.angle(z[abs(z).argmax()])
     turned = (plane[0] + 1j * plane[1]) * np.exp(-1j * angle)
     return np.array([turned.real, turned.imag])
 
 
-def square(axes: Array, form: Array) -> None:
+def maximise_quartic(axes: Array, form: Array) -> None:
     """Jacobi rotations, in place, that raise the sum of a quartic form over the three axes."""
     for _ in range(6):
         largest = 0.0

@@ -42,17 +42,17 @@ def render(
 
 def renders(mesh: Mesh, angles: Iterable[tuple[float, float]], size: int = 224) -> list[Image.Image]:
     """What `render` gives for each (azimuth, elevation), with the common work done once."""
-    stage = Stage(mesh, size)
+    renderer = Renderer(mesh, size)
     cameras = [camera(*angle) for angle in angles]
-    return [stage.shoot(view, stage.frame([view])) for view in cameras]
+    return [renderer.draw(view, renderer.frame([view])) for view in cameras]
 
 
 def turntable(mesh: Mesh, frames: int = 12, size: int = 224) -> list[Image.Image]:
     """One turn about the upright axis, in a frame that holds still."""
-    stage = Stage(mesh, size)
+    renderer = Renderer(mesh, size)
     cameras = [camera(AZIMUTH + 360 * step / frames, ELEVATION) for step in range(frames)]
-    frame = stage.frame(cameras)
-    return [stage.shoot(view, frame) for view in cameras]
+    frame = renderer.frame(cameras)
+    return [renderer.draw(view, frame) for view in cameras]
 
 
 def camera(azimuth: float, elevation: float) -> Array:
@@ -63,7 +63,7 @@ def camera(azimuth: float, elevation: float) -> Array:
     return np.array([right, np.cross(back, right), back], np.float32)
 
 
-class Stage:
+class Renderer:
     """A mesh made ready to draw: upright, in the unit ball, with its normals and paint."""
 
     def __init__(self, mesh: Mesh, size: int) -> None:
@@ -87,7 +87,7 @@ class Stage:
         x, y = ((low + high) / 2).tolist()
         return x, y, FILL * self.size / max(float((high - low).max()), 0.1)
 
-    def shoot(self, view: Array, frame: tuple[float, float, float]) -> Image.Image:
+    def draw(self, view: Array, frame: tuple[float, float, float]) -> Image.Image:
         x, y, nearness = self.project(view)
         middle = (self.size - 1) / 2
         x, y = (x - frame[0]) * frame[2] + middle, (y - frame[1]) * frame[2] + middle
@@ -95,7 +95,7 @@ class Stage:
             seen, colour = self.surface(view, *(values[self.corners] for values in (x, y, nearness)))
         else:
             seen, colour = self.cloud(x, y, nearness)
-        colour *= self.openness(seen)[:, None]
+        colour *= self.ambient_occlusion(seen)[:, None]
         canvas = np.full(self.size**2, 0xFFFFFFFF, np.uint32)
         canvas[seen.pixel] = colour.clip(0, 255).astype(np.uint8).view(np.uint32)[:, 0]
         picture = Image.frombuffer("RGBX", (self.size, self.size), canvas.tobytes(), "raw", "RGBX", 0, 1)
@@ -161,7 +161,7 @@ class Stage:
             colour[:, :3] = self.mesh.colours[seen.face]
         return seen, colour * (0.9 + 1.2 * (seen.depth - 1)).clip(0.5, 1)[:, None]
 
-    def openness(self, seen: Fragments) -> Array:
+    def ambient_occlusion(self, seen: Fragments) -> Array:
         """Below 1 where the surroundings are nearer (Luft, Colditz and Deussen's unsharp-masked depth)."""
         level = ((seen.depth - 0.8) * 500).clip(1, 255)
         layers = np.zeros(self.size**2, "<u4")
@@ -193,7 +193,7 @@ def prepared(mesh: Mesh, size: int) -> tuple[Mesh, Array, Array]:
         )
     merged = None
     if len(mesh.faces) > DETAILED_UP_TO:
-        merged = cell_mates(mesh.vertices, min(max(size * 5 // 4, 160), 400))
+        merged = clustered(mesh.vertices, min(max(size * 5 // 4, 160), 400))
         a, b, c = merged[mesh.faces].T
         mesh = mesh.with_faces(np.flatnonzero((a != b) & (b != c) & (a != c)))
     corners = np.ascontiguousarray(mesh.vertices.take(mesh.faces.T, axis=0).transpose(2, 0, 1))
@@ -215,7 +215,7 @@ def in_unit_ball(mesh: Mesh) -> Array:
     return points.T
 
 
-def cell_mates(vertices: Array, cells: int) -> Array:
+def clustered(vertices: Array, cells: int) -> Array:
     """For each vertex, the one that stands for all in its cell of a grid (Rossignac and Borrel)."""
     cell = np.zeros(len(vertices), np.int32)
     for column in vertices.T:

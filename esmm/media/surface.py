@@ -26,9 +26,9 @@ def centred(vertices: Array) -> Array:
     """(3, n) float32, in a box about the origin whose longest side is 1."""
     points = np.empty((3, len(vertices)), np.float32)
     low, high = bounds(vertices) / 2
-    reach = (high - low).max() or 1.0
+    half_side = (high - low).max() or 1.0
     for axis, middle in enumerate(low + high):
-        points[axis] = (vertices[:, axis] - middle) / reach / 2
+        points[axis] = (vertices[:, axis] - middle) / half_side / 2
     return points
 
 
