@@ -59,7 +59,7 @@ DRAWINGS: dict[str, Method] = {
 
 def alone(name: str, path: Path) -> None:
     """Run in a new process, so that the peak of memory is this method's."""
-    if name.startswith("recipe") or path.suffix == ".glb":
+    if name.startswith("recipe"):
         import trimesh  # noqa: F401 - importing is not timed
     with threadpool_limits(1):
         start = time.process_time()

@@ -78,7 +78,7 @@ def test_a_dense_mesh_is_thinned_without_holes(monkeypatch):
     ball = bumpy_ball(250)
     whole = front(ball)
     monkeypatch.setattr(module, "DETAILED_UP_TO", 1000)
-    assert len(module.Stage(ball, 64).mesh.faces) < len(ball.faces) / 2
+    assert len(module.Renderer(ball, 64).mesh.faces) < len(ball.faces) / 2
     assert np.quantile(abs(front(ball) - whole), 0.97) < 12
 
 
