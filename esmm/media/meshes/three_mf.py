@@ -1,5 +1,6 @@
 """3MF: a zip of XML models, whose objects may lie in several of them, as slicers write it."""
 
+import re
 import zipfile
 from array import array
 from dataclasses import dataclass, field, replace
@@ -20,7 +21,10 @@ from esmm.media.meshes.mesh import (
     check_size,
 )
 
-BLOCK = 1 << 22
+BLOCK = 1 << 18
+RUN = re.compile(
+    rb'(?:<vertex x="[^"<]++" y="[^"<]++" z="[^"<]++" ?/>\s*+)++|(?:<triangle v1="\d++" v2="\d++" v3="\d++" ?/>\s*+)++'
+)
 Attributes = dict[str, str]
 
 
@@ -75,6 +79,10 @@ class Model:
             thing.corners.extend((int(attributes["v1"]), int(attributes["v2"]), int(attributes["v3"])))
         elif tag == "vertex":
             thing.coordinates.extend((float(attributes["x"]), float(attributes["y"]), float(attributes["z"])))
+        elif tag == "vertex-run":
+            thing.coordinates.extend(map(float, attributes["numbers"].split()))
+        elif tag == "triangle-run":
+            thing.corners.extend(map(int, attributes["numbers"].split()))
         elif tag == "object":
             self._object = self.objects[attributes["id"]] = Object(attributes)
         elif tag in ("component", "item"):
@@ -131,9 +139,15 @@ def _models(path: Path) -> dict[str, Model]:
         for name, model in models.items():
             with archive.open(name) as file:
                 while block := file.read(BLOCK):
-                    model.parser.Parse(block, False)
+                    model.parser.Parse(RUN.sub(_as_one_element, block), False)
             model.parser.Parse(b"", True)
     return {_part_name(name): model for name, model in models.items()}
+
+
+def _as_one_element(run: re.Match[bytes]) -> bytes:
+    """Plain vertices or triangles that follow each other, joined to spare a call to Python for each."""
+    numbers = b" ".join(run[0].split(b'"')[1::2])
+    return b'%s-run numbers="%s"/>' % (run[0].partition(b" ")[0], numbers)
 
 
 def _part_name(name: str) -> str:
