@@ -142,24 +142,24 @@ class Collection:
 
     def evaluate(
         self,
-        label: str,
+        label: str | None = None,
         queries: Source | None = None,
         *,
         mode: str | None = None,
         k: int = 10,
         limit: int = 1000,
     ) -> "Evaluation":
-        """Score searches by a metadata field: of `queries`, or else of up to `limit` stored documents."""
-        from esmm.evaluation.scoring import Judge
+        """Score how well searches find the very document and, with a metadata field as `label`, its kind."""
+        from esmm.evaluation.scoring import evaluate
 
-        judge = self.searcher.with_live(lambda live: Judge(self.searcher, live, label, mode, k))
-        return judge.evaluate(judge.stored_queries(limit) if queries is None else self._queries(queries))
+        described = None if queries is None else self._queries(queries)
+        return evaluate(self.searcher, label, described, mode=mode, k=k, limit=limit)
 
     def duplicates(self, tolerance: float | None = None) -> "list[Group]":
-        """Groups of near-copies, largest first. See `Descriptor.tolerance`."""
+        """Groups of identical files and altered copies, largest first. A `tolerance` compares vectors alone."""
         from esmm.search.duplicates import duplicates
 
-        return Searcher(self.namespace).with_live(lambda live: duplicates(live, tolerance))
+        return Searcher(self.namespace).with_live(lambda live: duplicates(live, tolerance, self._working[0]))
 
     def annotate(
         self, *files: "Media | Document", vectors: Mapping[str, ArrayLike] | None = None, k: int = 5

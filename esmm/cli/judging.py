@@ -1,7 +1,7 @@
 """The commands that look over a whole collection: evaluate and duplicates."""
 
 import os
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from pathlib import Path
 
 import click
@@ -18,25 +18,35 @@ from esmm.cli.common import (
 from esmm.cli.searching import mode_option
 from esmm.errors import InputError
 
+_MATCHES = {
+    "identical": "identical",
+    "altered": "altered copies, of which those with the same number are identical",
+    "similar": "similar vectors; look at them before you delete any",
+}
+
 
 @click.command()
 @name_argument
+@click.option("--label", metavar="FIELD", help="Also count as right the hits that share this field's value.")
 @click.option(
-    "--label", required=True, metavar="FIELD", help="The metadata field that says which hits are right."
+    "--queries", metavar="SOURCE", help="Documents to search with.  [default: made from the stored ones]"
 )
-@click.option("--queries", metavar="SOURCE", help="New documents to search with.  [default: the stored ones]")
 @mode_option
-@click.option("-k", type=click.IntRange(1), default=10, show_default=True, help="The k of precision at k.")
+@click.option(
+    "-k", type=click.IntRange(1), default=10, show_default=True, help="How many of the first hits count."
+)
 @click.option(
     "--limit", type=click.IntRange(1), default=1000, show_default=True, help="Stored queries to sample."
 )
 @click.option(
-    "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw precision against recall."
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="With --label, draw precision against recall.",
 )
 @json_option
 def evaluate(
     name: str,
-    label: str,
+    label: str | None,
     queries: str | None,
     mode: str | None,
     k: int,
@@ -44,27 +54,33 @@ def evaluate(
     plot: Path | None,
     as_json: bool,
 ) -> None:
-    """Score the searches of a collection, for each pair of query and result modality.
+    """Score how well searches find the very document and, with --label, others of its kind.
 
     The query "all" uses all of a document's items. The result "any" is every document, and "others" those that
     lack the query's modality.
     """
+    if plot and label is None:
+        raise click.UsageError("--plot needs --label.")
     if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.absolute().parent.is_dir()):
         raise InputError(plot, "give a .png, .svg or .pdf file in a folder that exists")
     evaluation = open_collection(name).evaluate(label, queries, mode=mode, k=k, limit=limit)
-    rows = evaluation.rows
+    rows, known = evaluation.rows, evaluation.known_items
     if as_json:
-        failed = [failure.to_json() for failure in evaluation.failed]
-        print_json({"label": label, "k": k, "rows": [asdict(row) for row in rows], "failed": failed})
-    else:
-        figures = ("map", "precision", "nearest_neighbour", "first_tier", "ndcg")
-        print_table(
-            (
-                [row.query, row.result, row.queries, *(f"{getattr(row, each):.3f}" for each in figures)]
-                for row in rows
-            ),
-            heading=("query", "result", "queries", "mAP", f"P@{k}", "nearest", "first tier", "nDCG"),
+        tables = {"rows": list(map(asdict, rows)), "known_items": list(map(asdict, known))}
+        print_json(
+            {"label": label, "k": k, **tables, "failed": [each.to_json() for each in evaluation.failed]}
         )
+    else:
+        if known:
+            heading = ("query", "queries", "its document is first", f"in the first {k}", "MRR")
+            print_table(([_cell(value) for value in astuple(row)] for row in known), heading)
+        if known and rows:
+            click.echo()
+        if rows:
+            print_table(
+                ([_cell(value) for value in astuple(row)[:-1]] for row in rows),
+                heading=("query", "result", "queries", "mAP", f"P@{k}", "nearest", "first tier", "nDCG"),
+            )
     if plot:
         from esmm.evaluation import plots
 
@@ -77,15 +93,20 @@ def evaluate(
 @click.option("--tolerance", type=float, help="Compare vectors alone, to within this share of their length.")
 @json_option
 def duplicates(name: str, tolerance: float | None, as_json: bool) -> None:
-    """List groups of near-copies: resized or re-encoded files, and turned or scaled meshes."""
+    """List groups of copies: identical files, resized or re-encoded ones, and turned or scaled meshes."""
     groups = open_collection(name).duplicates(tolerance)
     if as_json:
         print_json({"groups": [asdict(group) for group in groups]})
         return
     for group in groups:
-        print_table([group.modality, copy.id, _shown(copy.path)] for copy in group.copies)
+        click.secho(f"{group.modality}: {_MATCHES[group.match]}", bold=True)
+        print_table([copy.variant, copy.id, _shown(copy.path)] for copy in group.copies)
         click.echo()
-    say(f"{len(groups):,} groups of near-copies" if len(groups) != 1 else "1 group of near-copies")
+    say(f"{len(groups):,} groups of copies" if len(groups) != 1 else "1 group of copies")
+
+
+def _cell(value: object) -> object:
+    return f"{value:.3f}" if isinstance(value, float) else value
 
 
 def _shown(path: str | None) -> str:

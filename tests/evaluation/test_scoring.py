@@ -7,8 +7,9 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 import esmm
-from esmm.evaluation import scoring
-from tests.samples import clustered
+from esmm.evaluation import labels
+from esmm.evaluation.known_items import made_up_questions
+from tests.samples import clustered, ids, vector
 
 
 def muddled(count, **options):
@@ -53,7 +54,7 @@ def test_the_figures_are_those_of_plain_searches(things, stored):
 
 def test_past_the_window_each_result_modality_is_searched_by_itself(things, monkeypatch):
     whole = by_pair(things.evaluate("label", mode="space"))["a", "others"]
-    monkeypatch.setattr(scoring, "WIDEST_WINDOW", 25)
+    monkeypatch.setattr(labels, "WIDEST_WINDOW", 25)
     assert by_pair(things.evaluate("label", mode="space"))["a", "others"] == whole
 
 
@@ -85,3 +86,39 @@ def test_the_command(run, things, tmp_path):
     assert (tmp_path / "pr.png").read_bytes().startswith(b"\x89PNG")
     assert "first tier" in run("evaluate", things.name, "--label", "label", "--limit", 3).stdout
     assert "'lable'" in run("evaluate", things.name, "--label", "lable", status=2).stderr
+
+
+def test_the_very_document_is_scored_without_a_label(run, things):
+    found = json.loads(run("evaluate", things.name, "--json", "--limit", 30).stdout)
+    rows = {row["query"]: row for row in found["known_items"]}
+    assert (list(rows), found["rows"]) == (["altered a", "altered b", "together"], [])
+    assert rows["altered b"]["queries"] == 29
+    assert all(0 < row["first"] <= row["reciprocal_rank"] <= row["in_first_k"] <= 1 for row in rows.values())
+    assert "its document is first" in run("evaluate", things.name, "--limit", 3).stdout
+    assert "--label" in run("evaluate", things.name, "--plot", "pr.png", status=2).stderr
+
+
+def test_a_made_up_query_holds_no_stored_item_and_not_all_the_words():
+    documents = clustered(20)
+    for document in documents:
+        document.items.append(esmm.Item("text", text=f"the oak table with drawers, model{document.id}"))
+    stored = {item.vector.tobytes() for document in documents for item in document.items[:2]}
+    questions = list(made_up_questions(documents))
+    assert {each.kind for each in questions} == {"some words", "altered a", "altered b", "together"}
+    for item in (item for each in questions for item in each.items):
+        assert len(item.text.split()) <= 3 if item.text else item.vector.tobytes() not in stored
+
+
+def test_given_queries_should_find_the_documents_that_have_their_ids(things):
+    stored, rng = muddled(60)[:20], np.random.default_rng(0)
+    queries = [
+        esmm.Document(each.id, vectors={"b": vector(each, "b") + 1.5 * rng.normal(size=12)})
+        for each in stored
+    ]
+    evaluation = things.evaluate(queries=[*queries, *clustered(1, prefix="absent")], k=5)
+    rankings = [(query.id, ids(things.search(query, k=5))) for query in queries]
+    (row,) = evaluation.known_items
+    assert (row.query, row.queries) == ("b", 20)
+    assert 0 < row.first == pytest.approx(np.mean([id == ranked[0] for id, ranked in rankings]))
+    assert row.first < row.in_first_k == pytest.approx(np.mean([id in ranked for id, ranked in rankings]))
+    assert [failure.document for failure in evaluation.failed] == ["absent0"]

@@ -1,15 +1,17 @@
 """Copies planted among the data sets' files. Run with `-s` for the figures."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
-import soundfile
 import trimesh
 from PIL import Image
 
 import esmm
+from esmm.media.sounds import RATE, read_mono
 from tests.data import manifest, needs_data
+from tests.sounds import write_sound
 
 pytestmark = [pytest.mark.slow, needs_data]
 PLANTED = 30
@@ -24,9 +26,9 @@ def pictures(file, stem):
 
 
 def sounds(file, stem):
-    samples, rate = soundfile.read(file)
-    soundfile.write(f"{stem}.mp3", samples, rate)
-    soundfile.write(f"{stem}.wav", samples * 0.4, rate)
+    samples = np.concatenate(list(read_mono(Path(file), 2 * RATE)))
+    write_sound(f"{stem}.mp3", samples, 2 * RATE, codec="mp3")
+    write_sound(f"{stem}.wav", samples * 0.4, 2 * RATE, codec="pcm_s16le")
     return [f"{stem}.mp3", f"{stem}.wav"]
 
 
@@ -41,7 +43,7 @@ def meshes(file, stem):
     ("name", "modality", "copy", "count"),
     [("corel5k", "image", pictures, 500), ("esc10", "audio", sounds, 400), ("psb", "mesh", meshes, 150)],
 )
-def test_planted_copies_are_found_and_little_else(collection, tmp_path, name, modality, copy, count):
+def test_planted_copies_are_found_and_nothing_else(collection, tmp_path, name, modality, copy, count):
     files = [row[modality] for row in manifest(name) if row.get("split") != "test"][:count]
     documents = [esmm.Document(str(n), **{modality: file}) for n, file in enumerate(files)]
     for n in np.random.default_rng(1).choice(count, PLANTED, replace=False):
@@ -57,4 +59,4 @@ def test_planted_copies_are_found_and_little_else(collection, tmp_path, name, mo
     planted = len(documents) - count
     print(f"{name}: {found} of {planted} copies among {count} files; other groups: {others}")
     assert found >= 0.95 * planted
-    assert len(others) <= 0.02 * count
+    assert not others
