@@ -92,3 +92,11 @@ def test_a_rollback_to_format_1_fits_again_with_its_settings(collection):
     assert status["format"] == FORMAT
     assert_whole(collection, records)
     assert collection.search(vectors={"a": vector(collection.get("v1"), "a")})[0].meta["label"] == "c1"
+
+
+def test_status_says_that_a_fit_is_due(collection, run):
+    records = restore(collection, "sis")
+    status = collection.status()
+    assert (status["format"], status["documents"]) == (1, len(records))
+    assert "earlier" in status["refit_due"]
+    assert "earlier" in run("status", collection.name).stdout
