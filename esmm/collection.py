@@ -2,8 +2,10 @@
 
 import os
 import re
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
@@ -27,6 +29,7 @@ from esmm.store.layout import Namespace, check_name
 if TYPE_CHECKING:
     from esmm.evaluation.scoring import Evaluation
     from esmm.indexing.indexer import Indexer
+    from esmm.indexing.pipeline import Run
     from esmm.indexing.report import Report
     from esmm.search.duplicates import Group
 
@@ -54,6 +57,7 @@ class SettingsKeywords(TypedDict, total=False):
     method: Literal["default", "paper"] | None
     options: Mapping[str, Any] | None
     sis: bool | None
+    location: bool | None
     learn_from: str | None
     shards: int | None
     replicas: int | None
@@ -100,20 +104,29 @@ class Collection:
         **settings: Unpack[SettingsKeywords],
     ) -> "Report":
         """Create the collection, or bring it up to date. Inputs that cannot be read are in the report's `failed`."""
-        flat = _flattened(sources)
-        changes = self._settings(settings, flat)
-        patterns = None if exclude is None else tuple(filter(None, several(exclude)))
-        how_to_read = _given({"group": group, "exclude": patterns, "fields": fields, "name": source_name})
-        if declared_here := changes.get("mapping", {}).get("given"):
-            how_to_read["mapping"] = declared_here
-        return self.indexer.update(
-            flat,
-            how_to_read,
-            changes,
-            prune=prune,
-            force=force,
-            recheck=recheck,
-            refit=refit,
+        run = self._run(sources, group, exclude, fields, source_name, settings)
+        return self.indexer.add(replace(run, prune=prune, force=force, recheck=recheck), refit=refit)
+
+    def watch(
+        self,
+        *sources: Location,
+        group: Literal["stem", "folder", "file"] | None = None,
+        exclude: str | Iterable[str] | None = None,
+        fields: Mapping[str, str] | None = None,
+        source_name: str | None = None,
+        prune: bool = False,
+        force: bool = False,
+        recheck: bool = False,
+        refit: bool = True,
+        stop: threading.Event | None = None,
+        **settings: Unpack[SettingsKeywords],
+    ) -> Iterator["Report"]:
+        """As `add`, and again whenever the sources change, until `stop` is set. Yields the report of each run."""
+        from esmm.indexing.watching import watch
+
+        run = self._run(sources, group, exclude, fields, source_name, settings)
+        return watch(
+            self.indexer, replace(run, prune=prune, force=force, recheck=recheck), refit=refit, stop=stop
         )
 
     def search(self, *files: "Media | Document | Iterable[Media]", **search: Unpack[SearchKeywords]) -> Hits:
@@ -208,6 +221,24 @@ class Collection:
         with added.tidying(self.namespace):
             switching.drop(self.namespace)
 
+    def _run(
+        self,
+        sources: Sequence[Source],
+        group: str | None,
+        exclude: str | Iterable[str] | None,
+        fields: Mapping[str, str] | None,
+        name: str | None,
+        settings: Mapping[str, Any],
+    ) -> "Run":
+        from esmm.indexing.pipeline import Run
+
+        flat = _flattened(sources)
+        changes = self._settings(settings, flat)
+        patterns = None if exclude is None else tuple(filter(None, several(exclude)))
+        mapping = changes.get("mapping", {}).get("given") or None
+        options = {"group": group, "exclude": patterns, "fields": fields, "name": name, "mapping": mapping}
+        return Run(flat, _given(options), changes)
+
     def _as_stored(self, ids: Iterable[str | int]) -> list[str]:
         """Each id in the Unicode form in which the collection has it, and otherwise as it was given."""
         forms = [spellings(str(id)) for id in ids]
@@ -250,7 +281,7 @@ class Collection:
             _flattened([source]), self.searcher.with_live(lambda live: live, check=True)
         )
 
-    @property
+    @cached_property
     def indexer(self) -> "Indexer":
         from esmm.indexing.indexer import Indexer  # A search needs none of it.
 

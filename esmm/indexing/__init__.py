@@ -1,1 +1,1 @@
-"""Describing in parallel, keeping a collection up to date, and refitting it."""
+"""Changing a collection. Start at pipeline.py, which reads top to bottom."""

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from esmm.descriptors.toolkit import PRESETS, Toolkit
+from esmm.descriptors.toolkit import Toolkit
 from esmm.errors import UsageError
-from esmm.indexing.reuse import Standard
 from esmm.model.model import check_options
 from esmm.store import sis
-from esmm.store.generations import Generation, pinned
+from esmm.store.generations import Generation
 from esmm.store.settings import Kinds, Settings
 
 
@@ -39,16 +38,3 @@ def choose(current: Generation | None, changes: Mapping[str, Any]) -> tuple[Sett
         if not reconsidered or kind.descriptor == fresh.identity(modality):
             kinds[modality] = kind
     return settings, kinds
-
-
-def inherit_preset(settings: Settings, kinds: Kinds) -> Settings:
-    """For a new collection of items that were described elsewhere: their preset describes its other modalities."""
-    specs = {identity.rpartition("@")[0] for identity in pinned(kinds).values()}
-    fitting = [name for name, preset in PRESETS.items() if specs <= set(preset.values())]
-    return (
-        replace(settings, preset=fitting[0]) if len(fitting) == 1 and not settings.descriptors else settings
-    )
-
-
-def standard_of(settings: Settings, kinds: Kinds) -> Standard:
-    return Standard(Toolkit(settings.preset, settings.descriptors, pinned(kinds)), settings.sis)

@@ -1,27 +1,41 @@
-"""Progress bars, on standard error."""
+"""Progress, as a bar on a terminal and otherwise as a line in the log now and then."""
 
-from collections.abc import Callable, Iterable
+import logging
+import time
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import TypeVar
 
 T = TypeVar("T")
-R = TypeVar("R")
 
 _COUNTED_AHEAD = 20_000
+_SECONDS_A_LINE = 10
+
+log = logging.getLogger(__name__)
 
 
-def bar(things: Iterable[T], doing: str, shown: bool, total: int | None = None) -> Iterable[T]:
-    if not shown:
-        return things
+def tracked(things: Iterable[T], doing: str, total: int | None = None, *, bar: bool) -> Iterable[T]:
+    if not bar:
+        return _logged(things, doing, total)
     from tqdm import tqdm
 
     return tqdm(things, doing, total, unit=" documents", leave=False, delay=0.5)
 
 
-def counted_bar(
-    things: Iterable[T], work: Callable[[Iterable[T]], Iterable[R]], doing: str, shown: bool
-) -> Iterable[R]:
-    """The results of `work`, with a bar that has an end unless the stream is very long."""
+def counted(things: Iterable[T], *, bar: bool) -> tuple[Iterator[T], int | None]:
+    """The same stream, and its length unless it is very long or nobody would be told."""
     stream = iter(things)
-    first = list(islice(stream, _COUNTED_AHEAD if shown else 0))
-    return bar(work(chain(first, stream)), doing, shown, len(first) if len(first) < _COUNTED_AHEAD else None)
+    if not bar and not log.isEnabledFor(logging.INFO):
+        return stream, None
+    first = list(islice(stream, _COUNTED_AHEAD))
+    return chain(iter(first), stream), len(first) if len(first) < _COUNTED_AHEAD else None
+
+
+def _logged(things: Iterable[T], doing: str, total: int | None) -> Iterator[T]:
+    due = time.monotonic() + _SECONDS_A_LINE
+    for done, thing in enumerate(things, 1):
+        if time.monotonic() >= due:
+            due = time.monotonic() + _SECONDS_A_LINE
+            share = f"{done:,} of {total:,}" if total else f"{done:,}"
+            log.info("%s: %s documents", doing, share, extra={"done": done, "total": total})
+        yield thing

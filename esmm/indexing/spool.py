@@ -4,19 +4,18 @@ import tempfile
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Iterator
-from itertools import compress, repeat
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 import numpy as np
 import orjson
 
-from esmm.documents import Document
+from esmm import records
+from esmm.documents import Document, Item
 from esmm.folders import scratch_folder
 from esmm.store.metadata import Census
-from esmm.store.records import from_record, to_record
 
-_MEMORY_BYTES = 400 << 20
+_MEMORY_BYTES = 300 << 20
 _SAMPLE_BYTES = 600 << 20
 _OVERHEAD = 500
 """Roughly what Python spends on an item, besides its vector."""
@@ -28,7 +27,8 @@ class Spool:
         self.census = Census()
         self.items: Counter[str] = Counter()
         self.implied: set[str] = set()
-        self._held: list[Document] = []
+        self._held: list[Document | None] = []
+        """None stands for the next line of the file."""
         self._held_bytes = 0
         self._file: IO[bytes] | None = None
         # For each document: a random number fixed by its id, its set of modalities, and its size.
@@ -39,13 +39,14 @@ class Spool:
         return len(self._lots)
 
     def __iter__(self) -> Iterator[Document]:
-        return self._read(repeat(True))
+        return self._read([True] * len(self))
 
     def add(self, document: Document) -> None:
-        size = 0
+        size = len(orjson.dumps(document.meta)) + len(document.thumbnail or "")
         for item in document.items:
             assert item.vector is not None
-            size += item.vector.nbytes + _OVERHEAD
+            size += item.vector.nbytes + len(item.text or "") + _OVERHEAD
+            size += 0 if item.regions is None else item.regions.nbytes
             self.items[item.modality] += 1
             if item.implied:
                 self.implied.add(item.modality)
@@ -55,13 +56,15 @@ class Spool:
         self._lots.append(zlib.crc32(document.id.encode()) * 2654435761 & 0xFFFFFFFF)
         self._shapes.append(self._shape_numbers.setdefault(shape, len(self._shape_numbers)))
         self._sizes.append(size)
-        if self._held_bytes < _MEMORY_BYTES:
+        if self._held_bytes + size <= _MEMORY_BYTES and not any(map(_is_sparse, document.items)):
             self._held.append(document)
             self._held_bytes += size
             return
         if self._file is None:
             self._file = tempfile.TemporaryFile(dir=scratch_folder())  # noqa: SIM115 - closed by `close`
-        self._file.write(orjson.dumps(to_record(document), option=orjson.OPT_APPEND_NEWLINE))
+        record = records.encode(document) | {"meta": document.meta}
+        self._file.write(orjson.dumps([document.id, record], option=orjson.OPT_APPEND_NEWLINE))
+        self._held.append(None)
 
     def sample(self, size: int | None) -> list[Document]:
         """About `size` documents, or all. The same documents give the same sample, in whatever order they came.
@@ -79,14 +82,25 @@ class Spool:
             order = np.concatenate([order[first], order[~first]])
             fitting = np.searchsorted(np.cumsum(np.asarray(self._sizes, np.int64)[order]), _SAMPLE_BYTES)
             chosen[order[max(first.sum(), min(size, fitting)) :]] = False
-        return sorted(self._read(iter(chosen.tolist())), key=lambda document: document.id)
+        return sorted(self._read(chosen.tolist()), key=lambda document: document.id)
 
     def close(self) -> None:
         if self._file:
             self._file.close()
 
-    def _read(self, wanted: Iterator[bool]) -> Iterator[Document]:
-        yield from compress(self._held, wanted)
+    def _read(self, wanted: Iterable[bool]) -> Iterator[Document]:
         if self._file:
             self._file.seek(0)
-            yield from (from_record(orjson.loads(line)) for line in compress(self._file, wanted))
+        for document, is_wanted in zip(self._held, wanted, strict=True):
+            line = self._file.readline() if self._file and document is None else b""
+            if is_wanted:
+                yield document or records.decode(*orjson.loads(line))
+
+
+def _is_sparse(item: Item) -> bool:
+    """A line of words has a vector of 16 kB, and a record of a hundred bytes."""
+    return (
+        item.text is not None
+        and item.vector is not None
+        and 4 * int(np.count_nonzero(item.vector)) < len(item.vector)
+    )

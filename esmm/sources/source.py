@@ -78,7 +78,7 @@ class Source:
         if document.origin:
             self.exported = self.origin != PYTHON
         elif document.source in ("", self.name):
-            document.source = self.name
+            document.source, document.origin = self.name, self.origin
 
 
 def id_fault(id: str) -> str | None:

@@ -4,6 +4,7 @@ from esmm.store.generations import Header
 from esmm.store.reading import Counts
 
 _GROWTH = 1.5
+_ENOUGH_ITEMS = 1000
 
 
 def refit_reason(header: Header, counts: Counts) -> str | None:
@@ -17,7 +18,8 @@ def refit_reason(header: Header, counts: Counts) -> str | None:
         )
         if not then:
             return f"it has gained {modality} items"
-        if now > _GROWTH * then:
+        # A refit rewrites every document, which a few more items of a rare modality are not worth.
+        if now > _GROWTH * then and now - then >= min(counts.documents / 100, _ENOUGH_ITEMS):
             return f"its {modality} items have grown from {then:,} to {now:,}"
     if counts.late > header.documents:
         return "more documents have been written since the fit than it saw"

@@ -49,6 +49,13 @@ def sources_of(
     cluster: Cluster, index: str, ids: Sequence[str], fields: Sequence[str] = ()
 ) -> dict[str, dict[str, Any]]:
     """The `_source`, or just some fields of it, of those ids that exist. It sees writes before a refresh."""
+    return {id: hit["_source"] for id, hit in fetch(cluster, index, ids, fields).items()}
+
+
+def fetch(
+    cluster: Cluster, index: str, ids: Sequence[str], fields: Sequence[str] = ()
+) -> dict[str, dict[str, Any]]:
+    """As `sources_of`, but whole hits, which have a version."""
     if not ids:
         return {}
     wanted: dict[str, Any] = {"_source_includes": ",".join(fields)} if fields else {}
@@ -56,7 +63,7 @@ def sources_of(
         found = cluster.call("POST", f"/{index}/_mget", {"ids": ids}, **wanted)["docs"]
         errors = [each["error"] for each in found if "error" in each]
         if not errors:
-            return {each["_id"]: each["_source"] for each in found if each["found"]}
+            return {each["_id"]: each for each in found if each["found"]}
         if status := _LASTING.get(errors[0]["type"]):
             raise Refusal(status, errors[0])
     raise Refusal(503, errors[0])
@@ -142,6 +149,10 @@ def scan_versions(
         yield id, version
 
 
+def version_of(hit: Mapping[str, Any]) -> int:
+    return int(hit["_primary_term"] << 48 | hit["_seq_no"])
+
+
 def _each_once(
     cluster: Cluster, index: str, body: dict[str, Any], page: int
 ) -> Iterator[tuple[str, int, dict[str, Any]]]:
@@ -153,7 +164,7 @@ def _each_once(
             for hit in scan(cluster, index, body, page):
                 if (id := hit["fields"]["esmm.id"][0]) not in seen:
                     seen.add(id)
-                    yield id, hit["_primary_term"] << 48 | hit["_seq_no"], hit
+                    yield id, version_of(hit), hit
             return
         except (PartialAnswer, Refusal) as error:
             if not left or (isinstance(error, Refusal) and not error.lost_a_shard):

@@ -8,18 +8,23 @@ from typing import Any
 
 import orjson
 import pybase64
-import xxhash
 
 from esmm import records
-from esmm.documents import Document, Item, is_url
+from esmm.documents import Document, Item
 from esmm.records import stored_path
+from esmm.store import fingerprints
 
 SUMMARY = "esmm.summary"
 
 
 def to_record(document: Document) -> dict[str, Any]:
     own = records.encode(document)
-    own |= {"id": document.id, "summary": _summary(document), "fingerprint": fingerprint(document)}
+    own |= {"id": document.id, "summary": _summary(document), "fingerprint": fingerprints.of_stored(document)}
+    if document.loose:
+        files = [
+            items[0] for key, items in fingerprints.inputs(document).items() if key.path and not key.implied
+        ]
+        own["files"] = [fingerprints.of_file(item)[0] for item in files]
     shown = [[item.modality, stored_path(item), item.start] for item in document.items if not item.implied]
     own["card"] = pybase64.b64encode_as_string(orjson.dumps([shown, document.meta]))
     return {name: own.pop(name) for name in ("items", "thumbnail") if name in own} | {"esmm": own}
@@ -68,26 +73,3 @@ def _summary(document: Document) -> str:
 
 def _unpacked(summary: str) -> Any:
     return orjson.loads(pybase64.b64decode(summary))
-
-
-def fingerprint(document: Document) -> str:
-    """Equal for a document as its source gives it and as it is stored, unless something has changed."""
-    digest = xxhash.xxh3_128()
-    digest.update(
-        orjson.dumps([document.source, document.origin, document.meta], option=orjson.OPT_SORT_KEYS)
-    )
-    files = set()
-    for item in document.items:
-        if item.implied or (item.modality, item.path) in files:
-            continue
-        digest.update(item.modality.encode())
-        if item.vector is not None and not (item.descriptor and (item.stamp if item.path else item.text)):
-            digest.update(item.vector.tobytes())  # No file or text stands for this vector.
-            digest.update(orjson.dumps([stored_path(item), item.text, item.start]))
-        elif item.path:
-            files.add((item.modality, item.path))
-            # A URL's stamp takes a request to learn, so only `--recheck` compares it.
-            digest.update(orjson.dumps([stored_path(item), None if is_url(item.path) else item.stamp]))
-        else:
-            digest.update(orjson.dumps(item.text))
-    return digest.hexdigest()

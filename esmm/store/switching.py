@@ -54,12 +54,14 @@ def switch(old: Generation | None, new: Generation) -> None:
     actions = [
         _remove(index, namespace.of("build", new.id)),
         # An alias can have only one write index, so two first generations cannot both go live.
-        {"add": {"index": index, "alias": namespace.alias, "is_write_index": True}},
+        _add_public(namespace, index),
         _add(index, namespace.of("search", new.id)),
         _add(index, namespace.of("write", new.id)),
     ]
     if old:
-        retired = (namespace.of("frozen", new.id), namespace.of("search", old.id), namespace.alias)
+        retired = [namespace.of("frozen", new.id), namespace.of("search", old.id)]
+        if namespace.alias in namespace.survey().aliases.get(old.id, ()):  # Someone may have deleted it.
+            retired.append(namespace.alias)
         actions += [_remove(namespace.of("data", old.id), alias) for alias in retired]
         actions.append(_add(namespace.of("data", old.id), namespace.of("spent", old.id)))
     _change(namespace, actions, outcome=namespace.of("search", new.id))
@@ -80,6 +82,10 @@ def wait_until_writable(namespace: Namespace) -> str:
     raise generations.missing(namespace)
 
 
+def is_tidy(namespace: Namespace) -> bool:
+    return [namespace.alias in aliases for aliases in namespace.survey().aliases.values()] == [True]
+
+
 def tidy(namespace: Namespace) -> None:
     """Remove what fits have left, but for the model before the live one. The caller holds the lease."""
     if lease.is_lost(namespace):
@@ -88,6 +94,9 @@ def tidy(namespace: Namespace) -> None:
     chunks = _chunks(namespace)
     survey = namespace.survey()
     _thaw(namespace, survey)
+    if survey.live and namespace.alias not in survey.aliases[survey.live]:
+        index, search = namespace.of("data", survey.live), namespace.of("search", survey.live)
+        _unless_done(namespace, [_remove(index, search), _add(index, search), _add_public(namespace, index)])
     for id, aliases in survey.aliases.items():
         if namespace.of("build", id) in aliases:
             index = namespace.of("data", id)
@@ -186,6 +195,10 @@ def _update_aliases(namespace: Namespace, actions: list[dict[str, Any]]) -> None
 
 def _add(index: str, alias: str) -> dict[str, Any]:
     return {"add": {"index": index, "alias": alias}}
+
+
+def _add_public(namespace: Namespace, index: str) -> dict[str, Any]:
+    return {"add": {"index": index, "alias": namespace.alias, "is_write_index": True}}
 
 
 def _remove(index: str, alias: str) -> dict[str, Any]:

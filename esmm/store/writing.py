@@ -1,12 +1,14 @@
 """Writing documents to one generation, or to whichever one is live."""
 
-import shlex
 import threading
-from collections.abc import Callable, Collection, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Literal, TypeAlias
 
 import numpy as np
 
+from esmm.chunks import batched
 from esmm.documents import Document
 from esmm.errors import Error, InputError
 from esmm.model.arrays import neighbours_together
@@ -14,28 +16,34 @@ from esmm.store import bulk, generations, reading, switching
 from esmm.store.connection import Refusal, attempts
 from esmm.store.encoding import encode
 from esmm.store.generations import Generation, Superseded
+from esmm.store.layout import Namespace
 from esmm.store.mappings import has_graph
 from esmm.store.metadata import Census, Fields
+from esmm.store.records import from_record
 from esmm.store.settings import Kinds
 
-T = TypeVar("T")
+Revise: TypeAlias = Callable[[str, Document | None], Document | InputError | None]
+"""From an id and its stored document, if any: the document to write, why not, or None if nothing has changed."""
+Outcome: TypeAlias = Literal["added", "updated", "unchanged"] | InputError
 
 
 class Writer:
     """Writes whole documents through one alias of one generation. Several threads may share it."""
 
     def __init__(self, generation: Generation, alias: str, census: Census | None = None) -> None:
-        self.generation = generation
+        self.generation, self.alias = generation, alias
         self._cluster = generation.namespace.cluster
-        self._alias = alias
-        self._fields = Fields(self._cluster, alias)
+        self._fields = Fields(self._cluster, alias, generation.settings.mapping)
         self._fields.extend(census or Census())
         self._lock = threading.Lock()
 
     def put(
-        self, documents: Sequence[Document], *, late: bool = False, new: Collection[str] = ()
-    ) -> list[InputError]:
-        """Store documents, and return those that were refused. The ids in `new` should not exist yet."""
+        self, documents: Sequence[Document], *, late: bool = False, versions: Mapping[str, int] | None = None
+    ) -> dict[str, Refusal]:
+        """Store documents, and return those that were refused. `late` ones came after the fit.
+
+        With `versions`, each stored document must have the version given there, or else must not exist.
+        """
         self.generation.require_current()
         if late:
             self._make_room(documents)
@@ -48,22 +56,17 @@ class Writer:
             # Each document then visits the part of the HNSW graph that the one before has left in cache.
             order = neighbours_together(np.array([record["embedding"] for record in records], np.float32))
             documents, records = [documents[at] for at in order], [records[at] for at in order]
-        operations = [
-            bulk.operation("create" if document.id in new else "index", document.id, record)
-            for document, record in zip(documents, records, strict=True)
-        ]
-        refused = bulk.send(self._cluster, self._alias, operations)
-        taken = [position for position, refusal in refused.items() if refusal.status == 409]
-        failures = [
-            InputError(documents[position].id, refusal.reason, documents[position].id)
-            for position, refusal in refused.items()
-            if refusal.status != 409
-        ]
-        return failures + self._put_contested([documents[position] for position in taken], late)
+        operations = []
+        for document, record in zip(documents, records, strict=True):
+            version = versions.get(document.id) if versions else None
+            verb = "create" if versions is not None and version is None else "index"
+            operations.append(bulk.operation(verb, document.id, record, version))
+        refused = bulk.send(self._cluster, self.alias, operations)
+        return {documents[position].id: refusal for position, refusal in refused.items()}
 
     def delete(self, ids: Sequence[str]) -> None:
         for refusal in bulk.send(
-            self._cluster, self._alias, [bulk.operation("delete", id) for id in ids]
+            self._cluster, self.alias, [bulk.operation("delete", id) for id in ids]
         ).values():
             raise refusal
 
@@ -84,21 +87,6 @@ class Writer:
             if fresh := {name: kind for name, kind in kinds.items() if name not in generation.kinds}:
                 generation.add_kinds(fresh)
 
-    def _put_contested(self, documents: Sequence[Document], late: bool) -> list[InputError]:
-        """These ids have appeared meanwhile: by a repeat of this very write, or from another source."""
-        if not documents:
-            return []
-        ids = [document.id for document in documents]
-        stored = reading.sources_of(self._cluster, self._alias, ids, ["esmm.source", "esmm.origin"])
-        foreign = {
-            document.id: taken_by(document, **stored[document.id]["esmm"])
-            for document in documents
-            if document.id in stored
-            and stored[document.id]["esmm"] != {"source": document.source, "origin": document.origin}
-        }
-        own = [document for document in documents if document.id not in foreign]
-        return [*foreign.values(), *(self.put(own, late=late) if own else [])]
-
 
 class LiveWriter:
     """Writes to the live generation, and again to the next if a fit was switching at the time.
@@ -107,49 +95,81 @@ class LiveWriter:
     write was acknowledged, every later fit will see that write.
     """
 
-    def __init__(self, generation: Generation) -> None:
-        self._namespace = generation.namespace
-        self._generation = generation
+    def __init__(self, namespace: Namespace) -> None:
+        self.namespace = namespace
         self._writer: Writer | None = None
-        self._lock = threading.Lock()
 
-    def put(self, documents: Sequence[Document], new: Collection[str] = ()) -> list[InputError]:
-        return self._durably(lambda writer: writer.put(documents, late=True, new=new))
+    def revise(self, ids: Sequence[str], revise: Revise, new: Collection[str] = ()) -> dict[str, Outcome]:
+        """Read each document, revise it and write it, and again if another writer came between.
+
+        The ids in `new` were free a moment ago, and are not read unless that has changed.
+        """
+        outcomes: dict[str, Outcome] = {}
+
+        def write(writer: Writer) -> None:
+            pending, unread = ids, new
+            while pending:
+                wanted = [id for id in pending if id not in unread]
+                found = reading.fetch(self.namespace.cluster, writer.alias, wanted)
+                documents = []
+                for id in pending:
+                    revised = revise(id, from_record(found[id]["_source"]) if id in found else None)
+                    if isinstance(revised, InputError):
+                        outcomes[id] = revised
+                    elif revised is None:  # It may be this very write, whose first answer was lost.
+                        outcomes.setdefault(id, "unchanged")
+                    else:
+                        documents.append(revised)
+                        if outcomes.get(id) != "added":
+                            outcomes[id] = "updated" if id in found else "added"
+                versions = {id: reading.version_of(hit) for id, hit in found.items()}
+                refused = writer.put(documents, late=True, versions=versions) if documents else {}
+                pending, unread = [id for id, refusal in refused.items() if refusal.status == 409], ()
+                for id in refused.keys() - pending:
+                    outcomes[id] = InputError(f"document {id!r}", refused[id].reason, id)
+
+        self._durably(write)
+        return outcomes
 
     def delete(self, ids: Sequence[str]) -> None:
-        self._durably(lambda writer: writer.delete(ids))
+        for some in batched(ids, 10_000):
+            self._durably(partial(Writer.delete, ids=some))
 
-    def _durably(self, write: Callable[[Writer], T]) -> T:
-        puzzles = attempts(5)
+    @contextmanager
+    def searchable(self) -> Iterator[None]:
+        """Makes the block's writes visible to searches, also those before a failure."""
+        try:
+            yield
+        except Error:
+            with suppress(Error):
+                reading.of_live(self.namespace, reading.refresh)
+            raise
+        reading.of_live(self.namespace, reading.refresh)
+
+    def _durably(self, write: Callable[[Writer], None]) -> None:
+        retries = attempts(5)
+        live = self._writer.generation.id if self._writer else switching.wait_until_writable(self.namespace)
         while True:
-            live = switching.wait_until_writable(self._namespace)
             try:
-                result = write(self._writer_for(live))
+                write(self._writer_for(live))
             except (Refusal, Superseded) as error:
                 # A missing alias may be that of a fit which froze the index, and then gave up.
                 absent = isinstance(error, Refusal) and error.kind == "index_not_found_exception"
-                if self._takes_writes(live) and (not absent or next(puzzles, None) is None):
+                if self._takes_writes(live) and (not absent or next(retries, None) is None):
                     raise
             else:
                 if self._takes_writes(live):
-                    return result
+                    return
+            live = switching.wait_until_writable(self.namespace)
 
     def _takes_writes(self, generation: str) -> bool:
-        survey = self._namespace.survey()
+        survey = self.namespace.survey()
         return survey.live == generation and not survey.frozen
 
     def _writer_for(self, live: str) -> Writer:
-        with self._lock:
-            if self._generation.id != live:
-                self._generation, self._writer = generations.load(self._namespace, live), None
-            if self._writer is None:
-                self._writer = Writer(self._generation, self._namespace.of("write", live))
-            return self._writer
-
-
-def taken_by(document: Document, source: str, origin: str) -> InputError:
-    reason = (
-        f"the id {document.id!r} belongs to another source, {origin}; "
-        f"if this is the same source, add --source-name {shlex.quote(source)}"
-    )
-    return InputError(document.origin, reason, document.id)
+        """It is kept, with its model. Two threads may each make one, which does no harm."""
+        writer = self._writer
+        if writer is None or writer.generation.id != live:
+            generation = generations.load(self.namespace, live)
+            writer = self._writer = Writer(generation, self.namespace.of("write", live))
+        return writer

@@ -40,8 +40,6 @@ def test_bad_files_are_named_and_the_rest_indexed(run, collection, tmp_path):
     assert (report["added"], report["skipped"]) == (1, {".docx": 1})
     assert [failure["source"] for failure in report["failed"]] == [str(tmp_path / "bad.jpg")]
     assert "bad.jpg" in result.stderr
-    assert "--preset neural" in result.stderr
-    assert "--preset neural" not in run("index", collection.name, tmp_path, status=3).stderr
 
 
 def test_search_prints_the_ranking_of_its_dsl(run, name, demo_files, client):

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 import esmm
+from esmm.indexing import comparing
 from esmm.store import catalog, lease, switching
 from esmm.store.connection import connect
 from tests.faults.actors import Searcher, Writer, command, repeating
@@ -156,7 +157,8 @@ def test_two_sources_that_race_for_an_id(collection, client, monkeypatch, option
     collection.add(clustered(20))
     ours, theirs = (esmm.Document("same", vectors={"a": [n] * 16}, meta={"n": n}) for n in (1, 2))
     rival = esmm.Collection(collection.name, client)
-    fillers = clustered(499, prefix="filler")  # Ids are looked up 500 at a time.
+    fillers = clustered(499, prefix="filler")
+    monkeypatch.setattr(comparing, "_COMPARED_AT_ONCE", 500)
     slow = meanwhile([ours, *fillers], lambda: rival.add([theirs], source_name="theirs", refit=False))
     if options:
         with pytest.raises(esmm.Error, match="another process"):

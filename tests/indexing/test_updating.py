@@ -1,5 +1,6 @@
 """A second run of `add`."""
 
+import gzip
 import json
 import threading
 from functools import partial
@@ -9,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import esmm
+from esmm import describing
 from esmm.descriptors.words import Words
-from esmm.indexing import describing
 from tests.samples import clustered, ids, picture, vector
 
 
@@ -196,7 +197,7 @@ def test_an_existing_index_is_a_source(collection, client):
     finally:
         client.indices.delete(index=index)
     hit = collection.search(text="tables")[0]
-    assert (hit.id, hit.meta) == ("p1", {"price": 1})
+    assert (hit.id, hit.meta) == ("p1", {"title": "blue table", "price": 1})
 
 
 def test_a_known_url_is_fetched_again_only_with_recheck(collection, photos, tmp_path):
@@ -273,11 +274,11 @@ def test_a_wrong_path_keeps_the_stored_picture(collection, photos):
 
 
 def test_a_manifest_that_cannot_be_read_does_not_stop_the_others(collection, tmp_path):
-    first, second = tmp_path / "first.csv", tmp_path / "second.csv"
-    first.write_text("id,text\na,red apple\n")
+    first, second = tmp_path / "first.csv.gz", tmp_path / "second.csv"
+    first.write_bytes(gzip.compress(b"id,text\na,red apple\n"))
     second.write_text("id,text\nb,green pear\n")
     collection.add(first, second)
-    first.write_bytes(b"id,text\na,caf\xe9\n")
+    first.write_bytes(first.read_bytes()[:20])
     second.write_text("id,text\nb,green pear\nc,blue plum\n")
     report = collection.add(first, second, prune=True, force=True)
     assert (report.added, report.removed, [each.source for each in report.failed]) == (1, 0, [str(first)])

@@ -53,7 +53,10 @@ def made(all_parts):
 def test_both_formats_lose_nothing(tmp_path_factory, documents):
     folder = tree(tmp_path_factory.mktemp("out"), {"e.jsonl": b"".join(map(export_row, documents))})
     assert write_arrays(iter(documents), folder / "d.npz") == len(documents)
-    for name, source in {"e.jsonl": ("pets", "/pets"), "d.npz": (f"{folder.name}/d.npz", "")}.items():
+    for name, source in {
+        "e.jsonl": ("pets", "/pets"),
+        "d.npz": (f"{folder.name}/d.npz", str(folder / "d.npz")),
+    }.items():
         back = clean(folder / name).values()
         assert list(map(contents, back)) == list(map(contents, documents))
         assert {(document.source, document.origin) for document in back} == {source}
