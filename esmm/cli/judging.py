@@ -1,6 +1,7 @@
 """The commands that look over a whole collection: evaluate and duplicates."""
 
 import os
+from collections import Counter
 from dataclasses import asdict, astuple
 from pathlib import Path
 
@@ -100,7 +101,8 @@ def duplicates(name: str, tolerance: float | None, as_json: bool) -> None:
         return
     for group in groups:
         click.secho(f"{group.modality}: {_MATCHES[group.match]}", bold=True)
-        print_table([copy.variant, copy.id, _shown(copy.path)] for copy in group.copies)
+        uses = Counter(copy.path for copy in group.copies)
+        print_table([copy.variant, copy.id, _shown(copy.path, uses[copy.path])] for copy in group.copies)
         click.echo()
     say(f"{len(groups):,} groups of copies" if len(groups) != 1 else "1 group of copies")
 
@@ -109,15 +111,19 @@ def _cell(value: object) -> object:
     return f"{value:.3f}" if isinstance(value, float) else value
 
 
-def _shown(path: str | None) -> str:
-    """A link or a file that has gone is marked, lest someone keep it and delete the only real file."""
+def _shown(path: str | None, uses: int) -> str:
+    """What is no spare file is marked, lest someone count on it and delete the only real one."""
     from esmm.documents import is_url
+    from esmm.media.remote import is_file
 
-    if not path or is_url(path):
-        return path or ""
-    if not os.path.exists(path):  # noqa: PTH110 - it never raises
-        return f"{path} (missing)"
-    return f"{path} (link)" if Path(path).is_symlink() else path
+    if not path:
+        return ""
+    marks = {
+        "missing": not is_url(path) and not is_file(path),
+        "link": os.path.islink(path),  # noqa: PTH114 - it never raises
+        f"one file, in {uses} documents": uses > 1,
+    }
+    return path + "".join(f" ({mark})" for mark, applies in marks.items() if applies)
 
 
 COMMANDS = (evaluate, duplicates)

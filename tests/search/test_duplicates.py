@@ -205,7 +205,7 @@ def test_videos_animations_and_pdfs_are_compared_whole(collection, tmp_path):
     }
 
 
-def test_members_of_an_archive_are_compared_like_other_files(collection, tmp_path):
+def test_members_of_an_archive_are_compared_like_other_files(run, collection, tmp_path):
     with zipfile.ZipFile(tmp_path / "pack.zip", "w") as archive:
         for n in range(2):
             archive.write(picture(tmp_path / f"{n}.png", n, size=200), f"packed{n}.png")
@@ -218,12 +218,14 @@ def test_members_of_an_archive_are_compared_like_other_files(collection, tmp_pat
         for group in collection.duplicates()
     }
     assert found == {"identical": ["0.png", "packed0.png"], "altered": ["1.jpg", "packed1.png"]}
+    assert "missing" not in run("duplicates", collection.name).stdout
 
 
-def test_files_of_format_1_that_have_gone_are_not_taken_for_copies(collection):
+def test_files_of_format_1_that_have_gone_are_not_taken_for_copies(run, collection):
     restore(collection, "default")
     groups = collection.duplicates()
     assert groups and all(len({copy.path for copy in group.copies}) == 1 for group in groups)
+    assert "red.png (missing) (one file, in 2 documents)" in run("duplicates", collection.name).stdout
 
 
 def test_a_chain_of_small_changes_is_not_one_group(collection):
