@@ -4,9 +4,10 @@ import os
 import re
 import stat
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
@@ -31,16 +32,17 @@ class Status(NamedTuple):
     size: int | None
     version: str
     """Changes when the file does. It is empty if a server gives none."""
-    modified: datetime | None = None
+    modified: str | None = None
+    """In ISO 8601. An archive gives the local time of its maker, and a disk UTC."""
 
 
 def status(location: str) -> Status:
-    if member := _member(location):
-        entry = member[0].files[member[1]]
-        with suppress(ValueError):  # Some archivers write zeros for the date.
-            return Status(entry.file_size, f"{entry.CRC:08x}", datetime(*entry.date_time))
-        return Status(entry.file_size, f"{entry.CRC:08x}")
-    return _own_status(location)
+    if not (member := _member(location)):
+        return _own_status(location)
+    entry, modified = member[0].files[member[1]], None
+    with suppress(ValueError):  # Some archivers write zeros for the date.
+        modified = datetime(*entry.date_time).isoformat()
+    return Status(entry.file_size, f"{entry.CRC:08x}", modified)
 
 
 def stamp(location: str) -> str:
@@ -149,7 +151,7 @@ def _split(location: str) -> tuple[str, str]:
                 return outer, unquote(name) if _is_http(location) else name
         return location, ""
     outer = location
-    while not os.path.lexists(outer) and outer != (above := os.path.dirname(outer)):  # noqa: PTH120 - quicker
+    while not os.access(outer, os.F_OK) and outer != (above := os.path.dirname(outer)):  # noqa: PTH120 - quicker
         outer = above
     if outer != location and os.path.isfile(outer):  # noqa: PTH113
         return outer, location[len(outer) + 1 :].replace(os.sep, "/")
@@ -211,7 +213,7 @@ def _own_status(location: str) -> Status:
         raise InputError(location, "it is a folder")
     if not stat.S_ISREG(found.st_mode):  # Reading a pipe would never end.
         raise InputError(location, "it is not a regular file")
-    modified = datetime.fromtimestamp(min(max(int(found.st_mtime), 0), 2**33), UTC)
+    modified = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(min(max(found.st_mtime, 0), 2**33)))
     return Status(found.st_size, str(found.st_mtime_ns), modified)
 
 

@@ -26,9 +26,6 @@ def decode(data: bytes, legacy: str = WESTERN) -> str:
     return data.decode(encoding_of(data, legacy), errors="replace")
 
 
-tag_text = decode
-
-
 def unicode_lines(file: IO[bytes]) -> IO[str]:
     """A stream in UTF-8 or UTF-16. A damaged line cannot be encoded again, so that it fails alone."""
     stream = io.BufferedReader(cast(io.RawIOBase, file))

@@ -47,7 +47,7 @@ def open_sources(
         read = partial(_read, module, what, reading)
         sources[origin] = Source(reading.name or name, origin, read, named=bool(reading.name), merges=merges)
 
-    for text in map(os.fspath, given):
+    for text in [os.fspath(one) for one in given]:
         if text == "-":
             add("stdin", text, "manifest", text)
         elif text.startswith("es:") and not os.path.lexists(text):

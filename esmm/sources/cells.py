@@ -18,8 +18,8 @@ Parser: TypeAlias = Callable[[str], Any]
 """Returns None for a cell that is not of its type."""
 
 ABSENT = frozenset({"", "NaN", "nan", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"})
-_PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:([.,])[0-9]+)?")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+_DECIMAL = re.compile(r"-?(?![1-9][0-9]{0,2}\.[0-9]{3}$)(?:0|[1-9][0-9]{0,14})\.[0-9]+")
 _BOOLEANS = {"true": True, "false": False}
 _LONGEST_VALUE = 80
 _DIGIT = re.compile(r"\d")
@@ -34,8 +34,6 @@ _SHORT = r"(?=\d+/|\d\d\.\d\d\.|\d+[-.] ?\d+[-.] ?\d{4})"
 
 
 def _number(pattern: re.Pattern[str], point: str, cell: str) -> int | float | None:
-    if (plain := _PLAIN.fullmatch(cell)) and plain[1] in (None, point):  # nearly all, and five times as fast
-        return float(cell.replace(point, ".")) if plain[1] else int(cell)
     cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
     if cell.endswith("-"):  # as SAP writes it
         cell = "-" + cell[:-1]
@@ -107,6 +105,8 @@ def readings(cell: str) -> dict[str, Any]:
     """The cell's number or date under each convention that gives it one."""
     if len(cell) > _LONGEST_VALUE or not _DIGIT.search(cell):
         return {}
+    if _DECIMAL.fullmatch(cell):  # common, and ten times as fast
+        return {DECIMAL_POINT: float(cell)}
     parsed = ((convention, parse(cell)) for convention, parse in _CONVENTIONS.items())
     return {convention: value for convention, value in parsed if value is not None}
 

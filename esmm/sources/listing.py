@@ -32,30 +32,50 @@ _NOT_ARCHIVES = re.compile(
 )
 
 
+class File(NamedTuple):
+    location: str
+    name: str
+    """With its accents composed."""
+    stem: str
+    ending: str
+    modality: str
+    """Empty if no descriptor reads it."""
+
+
 class Folder(NamedTuple):
     below: str
     """Its path below the source: empty, or ending in a slash."""
     plain: str
     """The same without the endings of archives."""
-    files: dict[str, str]
-    """The location of each of its own files, by name."""
+    files: list[File]
+
+
+def file_at(location: str) -> File:
+    name = locations.composed(locations.file_name(location))
+    stem, ending = locations.split_ending(name)
+    return File(location, name, stem, ending, registry.modality_of(ending) or "")
+
+
+def files_in(folder: str) -> list[File]:
+    """The files of one folder on disk. There are none if it cannot be listed."""
+    try:
+        return sorted(file_at(str(path)) for path in Path(folder).iterdir())
+    except (OSError, ValueError):
+        return []
 
 
 def is_archive(location: str) -> bool:
-    ending = locations.ending(location)
-    return (
-        not registry.modality_of(ending)
-        and not _NOT_ARCHIVES.fullmatch(ending)
-        and remote.is_archive(location)
-    )
+    file = file_at(location)
+    return not file.modality and not _NOT_ARCHIVES.fullmatch(file.ending) and remote.is_archive(location)
 
 
 def folders(location: str, excluded: Callable[[str], object]) -> Iterator[Folder | InputError]:
     """The folder or archive at the location, and all those below it. Clutter and what is excluded are left out."""
     if Path(location).is_dir():
         return _Walk(excluded).disk(location)
-    stem = locations.split_ending(locations.file_name(location))[0]
-    return _Walk(excluded).archive(location, Folder("", f"{stem}/", {}), remote.archive(location))
+    return _Walk(excluded).archive(
+        location, Folder("", f"{file_at(location).stem}/", []), remote.archive(location)
+    )
 
 
 @dataclass
@@ -83,19 +103,19 @@ class _Walk:
                     raise
                 yield InputError(locations.printable(path), f"cannot list this folder: {error.strerror}")
                 continue
-            files = {}
+            files = []
             for entry in sorted(entries, key=lambda entry: entry.name):
                 if _is_folder(entry):
                     add = waiting.append if entry.is_symlink() else waiting.appendleft
                     add((entry.path, f"{below}{entry.name}/"))
                 elif entry.is_symlink() or entry.is_file():  # A pipe or a device would hang its reader.
-                    files[entry.name] = entry.path
+                    files.append(file_at(entry.path))
             yield from self._with_archives(Folder(below, below, files))
 
     def archive(self, location: str, top: Folder, archive: Archive) -> Iterator[Folder | InputError]:
         self.unpacked = archive.unpacked + (self.unpacked if archive.depth > 1 else 0)
         archive.check_size(self.unpacked)
-        inside: dict[str, dict[str, str]] = {}
+        inside: dict[str, list[File]] = {}
         for member in sorted(archive.files):
             below = ""
             for name in member.split("/"):
@@ -103,7 +123,9 @@ class _Walk:
                     break
                 below += f"{name}/"
             else:
-                inside.setdefault(member.removesuffix(name), {})[name] = remote.within(location, member)
+                inside.setdefault(member.removesuffix(name), []).append(
+                    file_at(remote.within(location, member))
+                )
         for below, files in inside.items():
             yield from self._with_archives(Folder(top.below + below, top.plain + below, files))
 
@@ -111,19 +133,20 @@ class _Walk:
         return not _CLUTTER.fullmatch(name) and not self.excluded(below + name)
 
     def _with_archives(self, folder: Folder) -> Iterator[Folder | InputError]:
-        for name, location in list(folder.files.items()):
-            stem, ending = locations.split_ending(name)
-            if registry.modality_of(ending) or not locations.is_unicode(name) or not is_archive(location):
+        files = []
+        for file in folder.files:
+            if file.modality or not locations.is_unicode(file.name) or not is_archive(file.location):
+                files.append(file)
                 continue
+            top = Folder(f"{folder.below}{file.name}/", f"{folder.plain}{file.stem}/", [])
             try:
-                top = Folder(f"{folder.below}{name}/", f"{folder.plain}{stem}/", {})
-                yield from self.archive(location, top, remote.archive(location))
+                yield from self.archive(file.location, top, remote.archive(file.location))
             except InputError as error:
-                if ending not in remote.ARCHIVE_ENDINGS:
-                    continue  # It is a file of an unknown kind after all.
-                yield error
-            del folder.files[name]
-        yield folder
+                if file.ending in remote.ARCHIVE_ENDINGS:
+                    yield error
+                else:
+                    files.append(file)  # It is a file of an unknown kind after all.
+        yield folder._replace(files=files)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -11,7 +11,6 @@ import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
 from pathlib import Path
 from typing import IO, cast
 from urllib.parse import quote, unquote, urlsplit
@@ -28,10 +27,6 @@ _SIGNATURE = re.compile(r"(?i)x-amz-|x-goog-|(sig|se|st)=|[^=]*(signature|token|
 def composed(text: str) -> str:
     """In NFC. macOS decomposes the accents in file names, and keyboards do not."""
     return unicodedata.normalize("NFC", text)
-
-
-def iso(moment: datetime) -> str:
-    return moment.isoformat().replace("+00:00", "Z")
 
 
 def is_unicode(path: str) -> bool:
@@ -63,7 +58,7 @@ def origin(location: str) -> str:
 
 
 def name(location: str) -> str:
-    return (location.rpartition("/")[2] if is_url(location) else Path(location).name) or "root"
+    return (location.rpartition("/")[2] if is_url(location) else os.path.basename(location)) or "root"  # noqa: PTH119
 
 
 def file_name(location: str) -> str:

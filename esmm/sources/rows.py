@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ import orjson
 from esmm.descriptors import registry
 from esmm.documents import Document, Item, is_url, vector_items, without_secrets
 from esmm.errors import InputError
-from esmm.media import remote
+from esmm.media import endings, remote
 from esmm.sources import listing, locations, sidecars
 from esmm.sources.source import Entries, Reading, Source, checked, identifier
 
@@ -83,7 +82,7 @@ class Rows:
         self._in_file = is_url(origin) or Path(origin).is_absolute()
         self._folder = locations.parent(origin) if self._in_file else str(Path.cwd())
         self._columns: dict[str, _Column] = {}
-        self._subtitles = lru_cache(64)(_subtitles_in)
+        self._subtitles = lru_cache(64)(lambda folder: sidecars.subtitles(listing.files_in(folder)))
         self._repeats: Counter[str] = Counter()
 
     def document(self, row: dict[str, Any], where: str, given_id: str | None = None) -> Document | InputError:
@@ -107,19 +106,23 @@ class Rows:
                 raise ValueError(f"it has no {self.roles.chosen['id']!r} to be its id")
             items = [item for role, value in content for item in self._items(role, value)]
             if not items:
-                raise ValueError(f"nothing to index in this row; {self.roles.advice()}")
+                raise ValueError(f"nothing to index in this row; {self._advice()}")
             id = id or self._make_id(items, meta)
         except (ValueError, InputError, orjson.JSONEncodeError) as error:
             return InputError(where, str(error), id)
-        for video in [item.path for item in items if item.modality == "video" and item.path]:
-            stem = locations.split_ending(locations.name(video))[0]
-            items += [Item("video", path) for path in self._subtitles(locations.parent(video)).get(stem, ())]
+        for video in [listing.file_at(item.path) for item in items if item.modality == "video" and item.path]:
+            beside = self._subtitles(locations.parent(video.location)).get(video, ())
+            items += [Item("video", file.location) for file in beside]
         return checked(Document(id, items=items, meta=meta), where)
 
     def leftovers(self) -> Entries:
         """After the last row, an error for each column that the user named and no row had."""
         for column in self.roles.absent(self._columns) if self._columns else ():
             yield InputError(self._origin, f"no row has the field {column!r} that --field names")
+
+    def _advice(self) -> str:
+        content = [name for name, column in self._columns.items() if column.role not in (None, "id")]
+        return f"it has no {' or '.join(content)}" if content else self.roles.advice()
 
     def _learn(self, column: str) -> _Column:
         role = self.roles.of(column)
@@ -216,26 +219,10 @@ def _files(location: str, modality: str) -> list[str]:
     for folder in listing.folders(location, lambda _: False):
         if isinstance(folder, InputError):
             raise folder
-        files += [
-            file for file in folder.files.values() if registry.modality_of(locations.ending(file)) == modality
-        ]
+        files += [file.location for file in folder.files if file.modality == modality]
     if not files:
         raise InputError(remote.public(location), f"the archive holds no {modality} file")
     return files
-
-
-def _subtitles_in(folder: str) -> dict[str, list[str]]:
-    """The subtitle files of a folder on disk, by the stem of their video."""
-    with suppress(OSError, ValueError):
-        names = sorted(path.name for path in Path(folder).iterdir())
-        videos = {
-            stem
-            for stem, ending in map(locations.split_ending, names)
-            if registry.modality_of(ending) == "video"
-        }
-        found = sidecars.subtitles(names, videos)
-        return {stem: [str(Path(folder, name)) for name in names] for stem, names in found.items()}
-    return {}
 
 
 def _literal(text: str) -> Any:
@@ -260,7 +247,7 @@ def _paths(cell: str) -> list[str]:
 
 def _has_known_ending(path: str) -> bool:
     ending = locations.ending(path)
-    return bool(registry.modality_of(ending)) or ending in (*sidecars.SUBTITLES, *remote.ARCHIVE_ENDINGS)
+    return bool(registry.modality_of(ending)) or ending in (*endings.SUBTITLES, *remote.ARCHIVE_ENDINGS)
 
 
 def _is_numbers(value: Any) -> bool:

@@ -1,18 +1,17 @@
 """The files that say more about the one beside them: XMP, Google Takeout's JSON, and subtitles."""
 
 import re
-from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 import jiter
 
 from esmm.errors import InputError
-from esmm.media import remote, texts
+from esmm.media import endings, remote, texts
 from esmm.sources import locations
+from esmm.sources.listing import File
 
 ENDINGS = (".xmp", ".json")
-SUBTITLES = (".srt", ".vtt", ".ass", ".ssa")
 _TAKEOUT_NAME = 46
 """Takeout cuts a sidecar's name to this many characters, before its counter and ending."""
 _TAKEOUT_STEM = re.compile(r"(?P<base>.*?)(?:-edited)?(?P<counter>\(\d+\))?", re.DOTALL)
@@ -36,28 +35,29 @@ def names_for(file: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def read(location: str) -> Sidecar | None:
+def read(file: File) -> Sidecar | None:
     """None for JSON that is not Takeout's."""
     try:
-        with remote.opened(location) as file:
-            data = file.read(texts.MAX_BYTES)
-        return _xmp(data) if locations.ending(location) == ".xmp" else _takeout(data)
+        with remote.opened(file.location) as stream:
+            data = stream.read(texts.MAX_BYTES)
+        return _xmp(data) if file.ending == ".xmp" else _takeout(data)
     except OSError as error:
-        raise InputError(remote.public(location), error.strerror or str(error)) from None
+        raise InputError(remote.public(file.location), error.strerror or str(error)) from None
     except (ValueError, SyntaxError, LookupError, TypeError, AttributeError, OverflowError):
-        raise InputError(remote.public(location), "the sidecar is damaged") from None
+        raise InputError(remote.public(file.location), "the sidecar is damaged") from None
 
 
-def subtitles(names: Iterable[str], videos: Collection[str]) -> dict[str, list[str]]:
-    """For each stem among `videos`, those of the names that are its subtitles: `a.srt`, `a.en.forced.vtt`."""
-    found: dict[str, list[str]] = {}
-    for name in names:
-        stem, ending = locations.split_ending(name)
-        if ending in SUBTITLES:
+def subtitles(files: list[File]) -> dict[File, list[File]]:
+    """For each video among the files of a folder, its subtitles: `a.srt` and `a.en.forced.vtt` for `a.mp4`."""
+    videos = {file.stem.lower(): file for file in files if file.modality == "video"}
+    found: dict[File, list[File]] = {}
+    for file in files:
+        if file.ending in endings.SUBTITLES:
+            stem = file.stem.lower()
             while stem not in videos and "." in stem:
                 stem = stem.rpartition(".")[0]
             if stem in videos:
-                found.setdefault(stem, []).append(name)
+                found.setdefault(videos[stem], []).append(file)
     return found
 
 
@@ -82,4 +82,4 @@ def _takeout(data: bytes) -> Sidecar | None:
     photo = jiter.from_json(texts.decode(data).encode())
     phrases = [photo.get("description", ""), *(person.get("name", "") for person in photo.get("people", ()))]
     taken = datetime.fromtimestamp(int(photo["photoTakenTime"]["timestamp"]), UTC)
-    return Sidecar([phrase.strip() for phrase in phrases if phrase.strip()], locations.iso(taken))
+    return Sidecar([phrase.strip() for phrase in phrases if phrase.strip()], f"{taken:%Y-%m-%dT%H:%M:%SZ}")

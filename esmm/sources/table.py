@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import date, datetime, time, timedelta
-from functools import cached_property
+from functools import cache
 from itertools import islice
 from typing import IO, Any, NamedTuple
 
@@ -59,6 +59,8 @@ class _Csv:
         if self._encoding == texts.WESTERN:
             log.info("%s is read as Western text; if accents look wrong, save it as 'CSV UTF-8'", label)
         self._header = _best_header(self._possible_headers(), rows.roles, label)
+        self._metadata = [at for at, name in enumerate(self._header.columns) if not rows.roles.of(name)]
+        self._conventions = cache(self._conventions_in)
         self._reported: set[int] = set()
         self._errors: list[InputError] = []
 
@@ -89,8 +91,9 @@ class _Csv:
         if len(meanings) == 1:
             return meanings[0]
         readings = cells.readings(cell)
-        own, all_columns = self._conventions
-        shown = readings.keys() & own[at] or readings.keys() & all_columns
+        shown = readings.keys() & self._conventions(at) or readings.keys() & self._conventions(
+            *self._metadata
+        )
         # Where commas are decimal marks, spreadsheets separate with semicolons.
         if "," not in cell and (
             self._header.delimiter == "," or (self._header.delimiter != ";" and not shown)
@@ -110,16 +113,11 @@ class _Csv:
             self._errors.append(InputError(where, reason, ""))  # It hides no document, so pruning goes on.
         return cell
 
-    @cached_property
-    def _conventions(self) -> tuple[list[set[str]], set[str]]:
-        """The conventions that some cell has to follow to be a number or date: in each column, and in all."""
-        shown: list[set[str]] = [set() for _ in self._header.names]
-        metadata = [at for at, name in enumerate(self._header.columns) if not self._rows.roles.of(name)]
-        for _, record in self._records():
-            for at in () if isinstance(record, str) else metadata:
-                if len(readings := cells.readings(record[at])) == 1:
-                    shown[at].update(readings)
-        return shown, set().union(*shown)
+    def _conventions_in(self, *columns: int) -> set[str]:
+        """The conventions that some cell of these columns has to follow to be a number or a date."""
+        records = (record for _, record in self._records() if not isinstance(record, str))
+        readings = (cells.readings(record[at]) for record in records for at in columns)
+        return {convention for found in readings if len(found) == 1 for convention in found}
 
     def _lines(self) -> IO[str]:
         return io.TextIOWrapper(io.BytesIO(self._data), self._encoding, errors="replace")

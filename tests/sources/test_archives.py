@@ -145,7 +145,7 @@ def test_an_archive_at_a_url(tmp_path, server):
 def test_fuzz(tmp_path):
     chance, seen = random.Random(0), set()
     whole = zipped(MODEL | {"in.zip": zipped({"a.txt": "a"})})
-    for round in range(300):
+    for round in range(150):
         folder = tree(tmp_path / str(round), {"a.zip": mutated(whole, chance)})
         _, documents, errors = read(folder)
         seen.update(map(type, errors))

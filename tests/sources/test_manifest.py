@@ -60,7 +60,7 @@ def test_as_people_save_it(tmp_path, name, content):
         (b'{"text": "\\ud800"}', "not valid JSON", None),
         (b"7", "must be an object", None),
         (b'{"id": 1.5, "text": "a"}', "exact whole number", None),
-        (b'{"id": "x", "photo": "a.jpg"}', "--field image=COLUMN", "x"),
+        (b'{"id": "x", "photo": "a.jpg"}', "in this row; it has no text", "x"),
         (b'{"image": 3, "id": "x"}', "must be a path", "x"),
         (b'{"id": "x", "vectors": {"v": [1, NaN]}}', "NaN or infinity", "x"),
         (b'{"id": "x", "vectors": {"v": [1e300]}}', "NaN or infinity", "x"),
@@ -112,6 +112,7 @@ def test_a_path_can_also_be_the_id(tmp_path):
 
 
 def test_wrong_fields_are_reported(tmp_path):
+    assert "--field image=COLUMN" in read(manifest(tmp_path, [{"photo": "a.jpg"}]))[2][0].reason
     path = manifest(tmp_path, [{"text": "a", "photo": "a.jpg"}])
     assert "no row has the field 'foto'" in read(path, fields={"image": "foto"})[2][0].reason
     assert "'imgae' is not a modality" in read(path, fields={"imgae": "photo"})[2][0].reason

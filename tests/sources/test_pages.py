@@ -82,7 +82,7 @@ def test_the_declared_encoding_is_used(tmp_path):
 
 
 def test_addresses(tmp_path):
-    html = """<title>Post</title><img src="../img/a%20b.jpg?v=2#x"><img src=/img/c.PNG><img src=logo.svg>
+    html = """<title>Post</title><img src="../img/a%20b.jpg?v=2#x"><img src=/img/c.PNG><img src=logo.eps>
         <img src="data:image/gif;base64,AA" data-src=d.jpg><img src=//host/e.jpg><img src=https://host/f.jpg>
         <picture><source srcset="g1.webp 1x, g2.webp 2x"><img src=g.jpg></picture><img src=t.gif width=1 height=1>"""
     site = tree(tmp_path / "site", {"index.html": "", "blog/p.html": html, "blog/g2.webp": ""})
@@ -90,7 +90,7 @@ def test_addresses(tmp_path):
     expected = ["img/a b.jpg", "img/c.PNG", "blog/d.jpg", "blog/g2.webp"]
     assert [paths(document) for document in documents.values()] == [[str(site / name)] for name in expected]
     assert documents["blog/p.html/d.jpg"].meta == {"page": "p.html", "format": "jpg", "title": "Post"}
-    assert (source.skipped, errors) == ({".svg": 1}, [])
+    assert (source.skipped, errors) == ({".eps": 1}, [])
 
 
 @pytest.mark.parametrize(

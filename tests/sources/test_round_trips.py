@@ -41,6 +41,8 @@ parts = st.tuples(
 
 
 def made(all_parts):
+    for item in (item for own, _, _ in all_parts for item in own if not item.path):
+        item.stamp = None  # Only a file has one.
     documents = [Document(f"d{n}", items=own, meta=meta) for n, (own, meta, _) in enumerate(all_parts)]
     for document, (_, _, loose) in zip(documents, all_parts, strict=True):
         document.source, document.origin, document.loose = "pets", "/pets", loose
