@@ -71,6 +71,15 @@ class Heavy(Puppet):
     threaded = True
 
 
+class Batching(Heavy):
+    """Its vector is the size of the batch."""
+
+    def describe_many(self, contents):
+        if "nan" in contents:
+            raise ValueError("a bad batch")
+        return [[len(contents)] for _ in contents]
+
+
 class Unready(Puppet):
     def prepare(self):
         raise OSError("cannot fetch the weights")
@@ -92,6 +101,7 @@ class JointImage(esmm.Descriptor):
 
 ENTRIES = """[esmm.descriptors]
 a-puppet = tests.plugins:Puppet
+batching = tests.plugins:Batching
 heavy = tests.plugins:Heavy
 unready = tests.plugins:Unready
 sized = tests.plugins:Sized

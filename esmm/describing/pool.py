@@ -77,7 +77,7 @@ class Worker:
 
     def run(self, tasks: Sequence[Task], toolkit: Toolkit) -> list[Outcome]:
         outcomes: list[Outcome] = []
-        batched = self.threaded and len(tasks) > 1
+        batched = self.threaded
         while len(outcomes) < len(tasks):
             process, ready = self._running(), False
             try:

@@ -2,12 +2,13 @@
 
 import base64
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
+from esmm.chunks import overlapped
 from esmm.descriptors import regions
 from esmm.descriptors.registry import CONTAINERS
 from esmm.descriptors.toolkit import Toolkit, blamed_on
@@ -68,31 +69,38 @@ class Task:
 
 
 def perform_all(tasks: Sequence[Task], toolkit: Toolkit, step: Step, batched: bool) -> Iterator[Outcome]:
-    if batched:
+    if batched and all(type(task) is Task for task in tasks):
         with suppress(InputError):  # then one by one, which shows whose fault it was
             return iter(_results(tasks, toolkit, step, BATCH))
     return (task.perform(toolkit, step) for task in tasks)
 
 
 def _results(tasks: Sequence[Task], toolkit: Toolkit, step: Step, batch: int) -> list[Result]:
-    results = [Result() for _ in tasks]
-    waiting: dict[str, dict[Item, Any]] = {}
-
-    def describe(modality: str) -> None:
-        contents = waiting.pop(modality)
-        for item, vector in zip(contents, toolkit.vectors(modality, list(contents.values())), strict=True):
+    def describe(contents: dict[Item, Any]) -> None:
+        vectors = toolkit.vectors(next(iter(contents)).modality, list(contents.values()))
+        for item, vector in zip(contents, vectors, strict=True):
             item.vector = vector
 
-    for task, result in zip(tasks, results, strict=True):
-        with blamed_on(task.item):
-            for item, content in _read(task, toolkit, step, result):
-                waiting.setdefault(item.modality, {})[item] = content
-                if len(waiting[item.modality]) >= batch:
-                    describe(item.modality)
-            if result is results[-1]:
-                for modality in list(waiting):
-                    describe(modality)
+    first, results = tasks[0], [Result() for _ in tasks]
+    parts = (_read(task, toolkit, step, result) for task, result in zip(tasks, results, strict=True))
+    batches = _batches(chain.from_iterable(parts), batch)
+    # One long video can keep a model busy for minutes, while the other workers have nothing left to do.
+    pictures = toolkit.descriptor("image") if first.modality in CONTAINERS else None
+    in_threads = pictures is not None and pictures.loads_model and not pictures.threaded
+    with blamed_on(first.item):
+        for _ in overlapped(describe, batches) if in_threads else map(describe, batches):
+            pass
     return results
+
+
+def _batches(parts: Iterable[tuple[Item, Any]], size: int) -> Iterator[dict[Item, Any]]:
+    """Each is of one modality."""
+    waiting: dict[str, dict[Item, Any]] = {}
+    for item, content in parts:
+        waiting.setdefault(item.modality, {})[item] = content
+        if len(waiting[item.modality]) == size:
+            yield waiting.pop(item.modality)
+    yield from waiting.values()
 
 
 def _read(task: Task, toolkit: Toolkit, step: Step, result: Result) -> Iterator[tuple[Item, Any]]:

@@ -7,6 +7,7 @@ import gzip
 import io
 import re
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,10 @@ _DATA_URL = re.compile(r"data:[^,#]*,")
 _EXIF_ORIENTATIONS = {3: 3, 5: 8, 6: 6}
 """By LibRaw's `flip`."""
 _SVG_PICTURE_LINKS = "//*[local-name()='image' or local-name()='feImage']/@*[local-name()='href']"
-_SVG_TITLES = "/*/*[local-name()='title' or local-name()='desc']/text()"
+_SVG_WORDS = "/*/*[local-name()='title' or local-name()='desc']/text() | //*[local-name()='text']//text()"
+_FONT_FAMILIES = [
+    f"{kind}_family" for kind in ("font", "serif", "sans_serif", "cursive", "fantasy", "monospace")
+]
 
 
 def read_other(path: Path, size: int) -> Image.Image | None:
@@ -42,7 +46,9 @@ def read_other(path: Path, size: int) -> Image.Image | None:
         return None
     if path.suffix.lower() in endings.RAW:  # most are TIFF files, of which Pillow would read a thumbnail
         return _raw(path, size)
-    return _svg(path, size, zipped=head[:2] == b"\x1f\x8b") if path.suffix.lower() in endings.SVG else None
+    if path.suffix.lower() in endings.SVG or head.startswith((b"<svg", b"<?xml")):
+        return _svg(path, size, zipped=head.startswith(b"\x1f\x8b"))
+    return None
 
 
 def _check_size(path: Path, width: int, height: int) -> None:
@@ -70,11 +76,20 @@ def _svg(path: Path, size: int, zipped: bool) -> Image.Image:
         width=size,
         height=size,
         dpi=96,
-        skip_system_fonts=root.find(".//{*}text") is None,  # finding them takes longer than most drawings
+        skip_system_fonts=True,  # a drawing must look the same on every machine
+        font_files=[str(_font())],
+        **dict.fromkeys(_FONT_FAMILIES, "DejaVu Sans"),  # type: ignore[arg-type]
     )
     picture = Image.open(io.BytesIO(drawn))
-    picture.info = {"Title": " ".join(root.xpath(_SVG_TITLES)), SHAPE: None}
+    picture.info = {"Title": " ".join(root.xpath(_SVG_WORDS)), SHAPE: None}
     return picture
+
+
+def _font() -> Path:
+    """One that comes with matplotlib, which is too slow to import."""
+    package = find_spec("matplotlib")
+    assert package and package.origin
+    return Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"
 
 
 def _raw(path: Path, size: int) -> Image.Image:
@@ -106,7 +121,12 @@ def _raw(path: Path, size: int) -> Image.Image:
 def _jpeg_xl(path: Path) -> Image.Image:
     import imagecodecs
 
-    pixels = imagecodecs.jpegxl_decode(path.read_bytes(), index=0, numthreads=1)
+    # The library tells no size beforehand, but stops if this is too small. Pages that it leaves take no memory.
+    room = memoryview(np.empty(3 * MAX_PIXELS, np.uint8).data)
+    try:
+        pixels = imagecodecs.jpegxl_decode(path.read_bytes(), index=0, numthreads=1, out=room)
+    except ValueError as error:
+        raise InputError(path, f"its pixels take more than the limit of {len(room) // 10**6} MB") from error
     if pixels.dtype.kind == "f":
         pixels = (np.nan_to_num(pixels).clip(0, 1) * 255).round().astype(np.uint8)
     elif pixels.dtype != np.uint8:

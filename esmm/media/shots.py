@@ -27,6 +27,8 @@ _CUT = 0.3
 """1 - correlation. A change must also be twice the one before it, or fast motion would be all cuts."""
 _SAME = 0.25
 """The largest difference at any spot between two frames of a still picture, in deviations."""
+_REPEAT_SECONDS = 300
+"""A still picture is given again this often, or a worker that gave nothing for hours would count as hung."""
 
 
 @dataclass
@@ -75,7 +77,7 @@ def chosen(frames: Iterable[Frame], seconds: float) -> Iterator[Frame]:
     for frame in map(_middle, _stretches(frames, longest_stretch(seconds))):
         if frame.contrast < _BLANK:
             continue
-        if held and frame.change(held) < 2 * _CUT:
+        if held and frame.seconds < held.seconds + _REPEAT_SECONDS and frame.change(held) < 2 * _CUT:
             if np.abs(frame.pattern - held.pattern).max() < _SAME:
                 held = frame if held.contrast < 0.95 * frame.contrast else held
                 continue

@@ -36,22 +36,24 @@ SILENCE = 1e-4
 _BLOCK_SAMPLES = 2**17
 _SANE = 1e12
 """Far beyond any scale that sound is stored in, and small enough to square."""
+_NO_SOUND = "no sound can be decoded from it"
 _OGG_PAGE, _FIRST_OGG_PAGE = b"OggS\0", b"OggS\0\x02"
 
 
 def read_sound(path: Path) -> Iterator[Part]:
     """A short recording whole, a long one in windows, and one in between as both. Memory is that of a window."""
-    links = _ogg_links(path)
-    seconds = 0.0
-    for link in reversed(links):
-        with streams.opened(path, "sound", link) as container:
-            track = _track(container, path)
-            seconds += streams.seconds(container)
-            rate, tags = track.codec_context.sample_rate, streams.tags(track, container)
-    blocks = read_mono(path, RATE)
+    spans = _ogg_spans(path)
+    links = _links(path, spans)
+    container, track = next(links)
+    rate, tags = track.codec_context.sample_rate, streams.tags(track, container)
+    seconds = streams.seconds(container) + sum(streams.seconds(link) for link, _ in _links(path, spans[1:]))
+    frames = (frame for link in chain([(container, track)], links) for frame in _frames(*link, path))
+    blocks = _mono(_blocks(frames, path), RATE)
     held = np.zeros(0, np.float32)
     while len(held) <= WHOLE_SECONDS * RATE and (block := next(blocks, None)) is not None:
         held = np.concatenate([held, block])
+    if not len(held):
+        raise InputError(path, _NO_SOUND)
     is_whole = len(held) <= WHOLE_SECONDS * RATE
     seconds = len(held) / RATE if is_whole else seconds
     facts = {"sample_rate": rate} | ({"seconds": round(seconds, 2)} if seconds else {})
@@ -83,24 +85,23 @@ def read_mono(path: Path, rate: int, start: float = 0) -> Iterator[Floats]:
 
 def read_blocks(path: Path, start: float = 0) -> Iterator[tuple[Floats, int]]:
     """The samples from `start` on, as they are stored: blocks of shape (channels, frames), each with its rate."""
-    links, skip, found = _ogg_links(path), start, False
-    for link in links:
-        with streams.opened(path, "sound", link) as container:
-            frames = _frames(container, _track(container, path), path)
-            if start > 1 and len(links) == 1:
-                origin = streams.origin(container)
-                with suppress(av.FFmpegError):  # then it is decoded from its beginning
-                    container.seek(int((origin + start - 1) * av.time_base))
-                if first := next(frames, None):
-                    frames, skip = chain([first], frames), origin + start - (first.time or 0)
-            for block, rate in _blocks(frames, path):
-                wanted = block[:, round(max(0, skip) * rate) :]
-                skip -= block.shape[1] / rate
-                if wanted.size:
-                    found = True
-                    yield wanted, rate
+    spans, skip, found = _ogg_spans(path), start, False
+    for container, track in _links(path, spans):
+        frames = _frames(container, track, path)
+        if start > 1 and len(spans) == 1:
+            origin = streams.origin(container)
+            with suppress(av.FFmpegError):  # then it is decoded from its beginning
+                container.seek(int((origin + start - 1) * av.time_base))
+            if first := next(frames, None):
+                frames, skip = chain([first], frames), origin + start - (first.time or 0)
+        for block, rate in _blocks(frames, path):
+            wanted = block[:, round(max(0, skip) * rate) :]
+            skip -= block.shape[1] / rate
+            if wanted.size:
+                found = True
+                yield wanted, rate
     if not found:
-        raise InputError(path, f"it ends before {start:g} s" if start else "no sound can be decoded from it")
+        raise InputError(path, f"it ends before {start:g} s" if start else _NO_SOUND)
 
 
 def as_wav(path: Path, start: float = 0, seconds: float = WHOLE_SECONDS, rate: int = 44100) -> bytes:
@@ -127,7 +128,7 @@ def silent_lead(samples: Floats, threshold: float = SILENCE) -> int:
     return len(samples)
 
 
-def _ogg_links(path: Path) -> list[tuple[int, int] | None]:
+def _ogg_spans(path: Path) -> list[tuple[int, int] | None]:
     """The spans of bytes that are Ogg files of their own, or [None] for any other file.
 
     FFmpeg stops where a chain of them changes its rate or channels, and does not look for one inside a WAV.
@@ -145,12 +146,15 @@ def _ogg_links(path: Path) -> list[tuple[int, int] | None]:
         return list(pairwise([*starts, len(data)])) or [None]
 
 
-def _track(container: InputContainer, path: Path) -> AudioStream:
-    if not container.streams.audio:
-        raise InputError(path, "it has no sound track")
-    if container.streams.audio[0].codec_context is None:
-        raise InputError(path, "its sound is in an unknown encoding")
-    return container.streams.audio[0]
+def _links(path: Path, spans: list[tuple[int, int] | None]) -> Iterator[tuple[InputContainer, AudioStream]]:
+    """Each span with its sound track. It is open until the next is asked for."""
+    for span in spans:
+        with streams.opened(path, "sound", span) as container:
+            if not container.streams.audio:
+                raise InputError(path, "it has no sound track")
+            if container.streams.audio[0].codec_context is None:
+                raise InputError(path, "its sound is in an unknown encoding")
+            yield container, container.streams.audio[0]
 
 
 def _frames(container: InputContainer, track: AudioStream, path: Path) -> Iterator[av.AudioFrame]:

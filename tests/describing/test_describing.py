@@ -6,8 +6,11 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +20,9 @@ from click.testing import CliRunner
 from PIL import Image
 
 import esmm
-from esmm import Document, InputError
+from esmm import Document, InputError, describing
 from esmm.describing import describe, pool
+from esmm.describing.tasks import Task
 from esmm.descriptors.toolkit import Toolkit
 from esmm.media.remote import stamp
 from tests import plugins
@@ -94,6 +98,62 @@ def test_a_threaded_descriptor_gets_one_worker_with_all_cores(puppets, monkeypat
     first, *rest = run(puppets("threads", *["fine"] * 20), Toolkit(chosen={"puppet": "heavy"}), jobs=2)
     assert first.items[0].vector == [7]
     assert len({document.items[0].vector[0] for document in rest}) == 1
+
+
+def test_a_threaded_descriptor_gets_batches_and_a_bad_one_costs_one_file(puppets):
+    orders = ["parts", "fine", "fine", "nan", "fine", "crash"]
+    items, toolkit = (
+        [document.items[0] for document in puppets(*orders)],
+        Toolkit(chosen={"puppet": "batching"}),
+    )
+    with closing(pool.Pool(1)) as workers:
+        tasks = [Task("puppet", item.path) for item in items]
+        assert [item.vector[0] for done in workers.run(tasks[:3], toolkit, True) for item in done.items] == [
+            5
+        ] * 5
+        for some, failed in ((tasks[:5], [3]), (tasks, [3, 5])):
+            outcomes = workers.run(some, toolkit, True)
+            assert [at for at, outcome in enumerate(outcomes) if isinstance(outcome, InputError)] == failed
+
+
+def test_a_document_with_too_many_parts_keeps_some_of_each_file(puppets, monkeypatch):
+    monkeypatch.setattr(describing, "MOST_ITEMS", 5)
+    [found] = run([Document("book", items=[each.items[0] for each in puppets("parts", "fine", "parts")])])
+    assert [item.start for item in found.items] == [0, 20, None, 0, 20]
+
+
+def test_a_place_is_kept_only_if_asked_for(tmp_path):
+    exif = Image.Exif()
+    exif[0x8825] = {1: "N", 2: (48, 30, 0), 3: "W", 4: (2, 0, 0)}
+    Image.new("RGB", (30, 20)).save(tmp_path / "a.jpg", exif=exif)
+    given = Document("a", image=tmp_path / "a.jpg")
+    given.loose = True
+    assert run([given])[0].facts == {"width": 30, "height": 20}
+    assert run([given], location=True)[0].facts == {
+        "width": 30,
+        "height": 20,
+        "latitude": 48.5,
+        "longitude": -2,
+    }
+
+
+def test_the_journal_holds_no_secret_and_knows_a_url_that_is_signed_anew(tmp_path):
+    Image.new("RGB", (30, 20)).save(tmp_path / "a.png")
+    fetched = []
+
+    class Files(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            fetched.append(self.command)
+
+    with HTTPServer(("127.0.0.1", 0), partial(Files, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        for secret in ("hunter2", "swordfish"):
+            url = f"http://ann:{secret}@127.0.0.1:{server.server_port}/a.png?v=1&X-Amz-Signature={secret}"
+            [found] = run([Document("a", image=url)], journal=tmp_path / "journal")
+            assert found.items[0].path == url
+            assert secret.encode() not in (tmp_path / "journal").read_bytes()
+        server.shutdown()
+    assert fetched.count("GET") == 1
 
 
 def test_a_decoder_that_fails_crashes_or_hangs_costs_that_file_alone(puppets, monkeypatch, capfd):

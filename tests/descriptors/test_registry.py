@@ -19,8 +19,8 @@ def test_endings_match_in_any_case(puppets):
     found = [
         registry.modality_of(ending) for ending in (".JPG", ".Obj", ".m4a", ".md", ".puppet", ".pdf", "")
     ]
-    assert found == ["image", "mesh", "audio", "text", "puppet", None, None]
-    assert registry.modalities() == {"image", "mesh", "audio", "text", "puppet"}
+    assert found == ["image", "mesh", "audio", "text", "puppet", "pdf", None]
+    assert registry.modalities() == {"image", "mesh", "audio", "text", "video", "pdf", "puppet"}
 
 
 def test_looking_up_an_ending_imports_no_reader():

@@ -10,6 +10,7 @@ import pytest
 from PIL import ExifTags, Image, TiffImagePlugin
 
 import esmm
+from esmm.media import picture_formats
 from esmm.media.pictures import read_picture
 from tests.videos import difference, still
 
@@ -59,6 +60,12 @@ def test_an_svg_is_drawn_at_the_wanted_size(tmp_path, ending):
     assert [picture.getpixel((x, 50)) for x in (50, 150)] == [(255, 0, 0), (255, 255, 255)]
 
 
+def test_an_svg_shows_and_tells_its_words_in_any_font(tmp_path):
+    (tmp_path / "no ending").write_text(SVG.format('<text y="15" font-family="Unheard Of">Exit</text>'))
+    picture = read_picture(tmp_path / "no ending", 200)
+    assert (picture.info["title"], np.min(picture)) == ("Exit", 0)
+
+
 def test_an_svg_opens_no_other_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("private.png", "#private.png"):
@@ -99,10 +106,13 @@ def test_a_camera_raw_is_developed(tmp_path, orientation, turn):
 
 
 @pytest.mark.parametrize("kind", [np.uint8, np.uint16])
-def test_jpeg_xl(tmp_path, kind):
+def test_jpeg_xl(tmp_path, monkeypatch, kind):
     pixels = np.asarray(still(1)).astype(kind) * (np.iinfo(kind).max // 255)
     (tmp_path / "a.jxl").write_bytes(imagecodecs.jpegxl_encode(pixels, lossless=True, effort=1))
     assert difference(read_picture(tmp_path / "a.jxl", 96), still(1)) == 0
+    monkeypatch.setattr(picture_formats, "MAX_PIXELS", 1000)
+    with pytest.raises(esmm.InputError, match="more than the limit"):
+        read_picture(tmp_path / "a.jxl", 96)
 
 
 @pytest.mark.parametrize("layer", ["RGB", "diffuse"])
