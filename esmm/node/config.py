@@ -80,7 +80,13 @@ def config_files(
     # The server takes the first free port: that of its last run keeps `esmm node env` true. 0 is any.
     last = layout.last_port()
     ports = f"{last}-{min(last + 99, 65535)}" if last else "0"
-    merged = {**_SETTINGS, "http.port": ports, "path.logs": str(layout.logs), **settings}
+    merged = {
+        **_SETTINGS,
+        "http.port": ports,
+        "path.logs": str(layout.logs),
+        "path.repo": [str(layout.snapshots)],
+        **settings,
+    }
     return {
         "elasticsearch.yml": json.dumps(merged, indent=2, ensure_ascii=False),  # JSON is YAML
         "jvm.options": _JVM_OPTIONS.format(

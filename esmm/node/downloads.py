@@ -1,17 +1,18 @@
 """Programs kept in the cache folder: fetched by one process at a time, and used only when whole."""
 
+import logging
 import shutil
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from esmm.folders import cache_folder
+from esmm.node.account import open_to_all
 from esmm.node.locks import holding
 
 
 def say(message: str) -> None:
-    """Tell the user what the wait is for."""
-    print(message, file=sys.stderr, flush=True)
+    """Tell the user what the wait is for. Python prints a warning even where no log is set up."""
+    logging.getLogger("esmm.node").warning(message)
 
 
 def fetched(name: str, fetch: Callable[[Path], None]) -> Path:
@@ -35,6 +36,7 @@ def fetched(name: str, fetch: Callable[[Path], None]) -> Path:
             except BaseException:
                 shutil.rmtree(folder, ignore_errors=True)
                 raise
+        open_to_all(folder)
     return folder
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 class Layout:
-    """A node's folder. The server writes to `data`, `logs`, `tmp` and `config`; the rest is the owner's."""
+    """A node's folder. The server writes to `data`, `logs`, `tmp`, `config` and `snapshots` alone."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -14,6 +14,7 @@ class Layout:
         self.data = folder / "data"
         self.logs = folder / "logs"
         self.tmp = folder / "tmp"
+        self.snapshots = folder / "snapshots"
         self.log = self.logs / "node.log"
         self.bound_ports = self.logs / "http.ports"  # written by the server once it listens
         self.former_ports = self.logs / "previous.ports"  # outlasts a start that fails

@@ -59,15 +59,16 @@ class Server:
             marker=processes.server_argument(layout),
             settings=self.settings,
         )
-        script = server_home(self.release) / "bin" / "elasticsearch"
-        java = java_home(self.release.javas)
+        program, java = server_home(self.release), java_home(self.release.javas).resolve()
         say(f"Starting Elasticsearch {self.release.version} in {layout.folder}")
         processes.end(layout)
         self._prepare_folders({**files, **self.files})
-        prefix = account.command_prefix([script, java / "bin" / "java", layout.config])
+        # conda's Java lies in lib/jvm of an environment, whose other libraries it needs.
+        runtime = java.parents[1] if java.parts[-2:] == ("lib", "jvm") else java
+        prefix = account.command_prefix([program, runtime, layout.folder])
         with holding(layout.alive_lock) as lock, layout.log.open("ab") as log:
             launcher = subprocess.Popen(
-                [*prefix, "bash", script, processes.launcher_argument(layout)],
+                [*prefix, "bash", program / "bin" / "elasticsearch", processes.launcher_argument(layout)],
                 env=self._environment(java),
                 cwd=layout.logs,
                 stdin=subprocess.DEVNULL,
@@ -101,7 +102,7 @@ class Server:
         layout = self.layout
         for folder in (layout.config, layout.tmp):
             shutil.rmtree(folder, ignore_errors=True)
-        folders = (layout.config, layout.tmp, layout.data, layout.logs)
+        folders = (layout.config, layout.tmp, layout.data, layout.logs, layout.snapshots)
         for folder in folders:
             folder.mkdir(mode=0o700, exist_ok=True)
         for name, text in files.items():

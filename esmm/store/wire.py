@@ -2,7 +2,7 @@
 
 The client's own connections are never used. After a fork, several processes would share them and read each
 other's replies, and an async client's belong to an event loop. Its configuration opens ours, TLS and all.
-Writing the request here also takes a sixth of the processor time that the client's layers do.
+Writing the request here also takes under a third of the processor time that the client's layers do.
 """
 
 import gzip
@@ -11,6 +11,7 @@ import socket
 import ssl
 import time
 import weakref
+import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from inspect import iscoroutinefunction
@@ -31,6 +32,8 @@ from urllib3.util.ssl_match_hostname import CertificateError
 _LONGEST_IDLE = 60
 _FAILURES = (
     OSError,
+    EOFError,
+    zlib.error,
     CertificateError,
     httptools.HttpParserError,
     httptools.HttpParserUpgrade,

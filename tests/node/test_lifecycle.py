@@ -1,6 +1,8 @@
 """Real nodes, started, killed and started again. Each start costs a Java process, so all these are slow."""
 
 import os
+import re
+import shutil
 import signal
 import socket
 import ssl
@@ -8,15 +10,19 @@ import stat
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from elasticsearch import AuthenticationException, AuthorizationException, Elasticsearch
 
-from esmm import ClusterError
+from esmm import ClusterError, Collection
+from esmm.cli import cli
 from esmm.node import LocalNode, processes
 from esmm.node.address import HOST
 from esmm.node.server import Server
 from tests import clusters
+from tests.samples import clustered, ids
 
 pytestmark = pytest.mark.slow
 
@@ -71,6 +77,8 @@ def test_only_the_owner_can_use_it(home):
     for process in processes.running(node.layout):
         assert address.password not in " ".join(process.cmdline())
         assert process.uids().effective != 0
+        if sys.platform == "linux":
+            assert re.search(r"CapPrm:\s0+\n", Path(f"/proc/{process.pid}/status").read_text())
 
     (info,) = client_of(address).nodes.info(metric="http,transport")["nodes"].values()
     assert info["http"]["bound_address"] == [address.url.removeprefix("http://")]
@@ -90,6 +98,33 @@ def test_disk_limits_are_not_a_share_of_the_disk(home):
     settings = client_of(LocalNode(home).ensure()).cluster.get_settings(include_defaults=True)["defaults"]
     marks = settings["cluster"]["routing"]["allocation"]["disk"]["watermark"]
     assert [marks[mark] for mark in ("low", "high", "flood_stage")] == ["32mb"] * 3
+
+
+def test_a_snapshot_brings_a_collection_back(home, monkeypatch, tmp_path):
+    things = Collection("things", client_of(LocalNode(home).ensure()))
+    monkeypatch.setenv("ESMM_HOME", str(home))
+
+    def node(*arguments):
+        return CliRunner().invoke(cli, ["node", *arguments], catch_exceptions=False).output
+
+    things.add(clustered(30))
+    expected = ids(things.search(like="d1", filter="n:>5"))
+    assert node("snapshot", "monday").endswith("holds things\n")
+    assert "things exists" in node("restore", "monday")
+    things.drop()
+    assert "no snapshot tuesday" in node("restore", "tuesday")
+
+    folder = LocalNode(home).layout.snapshots
+    subprocess.run(["cp", "-a", folder, tmp_path / "backup"], check=True)
+    assert node("snapshots", "--delete", "monday") == ""
+    for path in folder.iterdir():
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    subprocess.run(["cp", "-aT", tmp_path / "backup", folder], check=True)
+
+    assert node("restore", "monday") == "Restored things\n"
+    assert ids(things.search(like="d1", filter="n:>5")) == expected
+    assert things.add(clustered(31)).added == 1
+    things.drop()
 
 
 def test_after_kill_9_it_returns_at_the_same_address_with_its_data(home):

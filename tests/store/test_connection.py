@@ -1,20 +1,26 @@
 """Finding the cluster, credentials, and what is said when that fails."""
 
 import base64
+import gzip
+import hashlib
 import json
 import logging
 import os
 import socket
+import ssl
 import threading
 import traceback
+from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from elasticsearch import Elasticsearch
+import trustme
+from elastic_transport import Urllib3HttpNode
+from elasticsearch import AsyncElasticsearch, Elasticsearch
 
 import esmm
 from esmm.store.connection import Cluster, Refusal, connect
-from tests.faults.proxy import busy, proxied
+from tests.faults.proxy import Proxy, busy, proxied
 
 SECRET = "s3cr3t-w0rd"
 
@@ -138,3 +144,83 @@ def test_another_kind_of_server_is_blamed_on_the_url():
         threading.Thread(target=stranger.handle_request, daemon=True).start()
         with pytest.raises(esmm.ClusterError, match=r"check the URL\. It answered 501"):
             Cluster(connect([f"http://127.0.0.1:{stranger.server_port}"])).call("GET", "/")
+
+
+@pytest.fixture
+def secured(tmp_path):
+    """A server behind TLS that can be made to demand a client certificate."""
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    issued = authority.issue_cert("127.0.0.1")
+    issued.configure_cert(context)
+    authority.configure_trust(context)
+    context.verify_mode = ssl.CERT_OPTIONAL
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with Proxy(None) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        server.handle = lambda request: (200, b"{}")
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        server.url, server.context = server.url.replace("http", "https"), context
+        server.authority, server.ca_certs = authority, str(tmp_path / "ca.pem")
+        certificate = ssl.PEM_cert_to_DER_cert(issued.cert_chain_pems[0].bytes().decode())
+        server.fingerprint = hashlib.sha256(certificate).hexdigest()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("kind", [Elasticsearch, AsyncElasticsearch])
+def test_the_clients_tls_settings_hold(secured, tmp_path, kind):
+    def call(url=secured.url, **options):
+        return Cluster(kind(url, **options)).call("GET", "/")
+
+    assert call(ca_certs=secured.ca_certs) == call(ssl_assert_fingerprint=secured.fingerprint) == {}
+    for wrong in (
+        {},
+        {"ssl_assert_fingerprint": "0" * 64},
+        {"url": secured.url.replace("127.0.0.1", "localhost"), "ca_certs": secured.ca_certs},
+    ):
+        with pytest.raises(esmm.ClusterError, match="TLS failed"):
+            call(**wrong)
+    assert len(secured.requests) == 2
+
+    secured.context.verify_mode = ssl.CERT_REQUIRED
+    secured.authority.issue_cert("ann").private_key_and_cert_chain_pem.write_to_path(tmp_path / "ann.pem")
+    assert call(ca_certs=secured.ca_certs, client_cert=str(tmp_path / "ann.pem")) == {}
+    with pytest.raises(esmm.ClusterError):
+        call(ca_certs=secured.ca_certs)
+
+
+def test_the_clients_options_compression_and_node_class_hold(server):
+    class Signing(Urllib3HttpNode):
+        def perform_request(self, method, target, *arguments):
+            return super().perform_request(method, f"{target}?signed", *arguments)
+
+    Cluster(Elasticsearch(server.url, http_compress=True).options(api_key="a2V5")).call("POST", "/", {"a": 1})
+    Cluster(Elasticsearch(server.url, node_class=Signing)).call("GET", "/x")
+    compressed, signed = server.requests
+    assert gzip.decompress(compressed.body) == b'{"a":1}'
+    assert compressed.headers["authorization"] == "ApiKey a2V5"
+    assert signed.target == "/x?signed"
+
+
+@pytest.mark.parametrize(
+    ("rest", "is_whole"),
+    [
+        (b'transfer-encoding: chunked\r\n\r\n4\r\n{"a"\r\n3\r\n:1}\r\n0\r\n\r\n', True),
+        (b'\r\n{"a":1}', True),
+        (b"content-encoding: gzip\r\nConnection: close\r\n\r\n" + gzip.compress(b'{"a":1}'), True),
+        (b'content-length: 9\r\n\r\n{"a":1}', False),
+        (b"content-encoding: gzip\r\n\r\n" + gzip.compress(b'{"a":1}')[:-9], False),
+        (b"\x00 nonsense", False),
+    ],
+)
+def test_the_forms_of_a_reply(rest, is_whole):
+    def answer():
+        with listener.accept()[0] as connection:
+            connection.recv(1 << 16)
+            connection.sendall(b"HTTP/1.1 200 OK\r\nX-elastic-product: Elasticsearch\r\n" + rest)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer, daemon=True).start()
+        cluster = Cluster(connect([f"http://127.0.0.1:{listener.getsockname()[1]}"]))
+        with nullcontext() if is_whole else pytest.raises(esmm.ClusterError, match="cannot reach"):
+            assert cluster.call("GET", "/") == {"a": 1}

@@ -1,5 +1,7 @@
 """A scheduled run loses nothing while an operator closes, hides or restores a collection's indices."""
 
+import re
+
 import pytest
 
 import esmm
@@ -24,6 +26,34 @@ def test_a_closed_index_keeps_its_model(collection, client, index):
     assert collection.name in collection_names(collection.namespace.cluster)
     client.indices.open(index=index)
     assert documents_in(collection) == 10
+
+
+@pytest.mark.parametrize("fault", ["closed", "not available"])
+def test_one_broken_collection_does_not_hide_the_others(new_collection, client, run, fault):
+    whole, broken = new_collection(), new_collection()
+    for each in (whole, broken):
+        each.add(clustered(10))
+    index = broken.namespace.of("data", broken.namespace.survey().live)
+    if fault == "closed":
+        client.indices.close(index=index)
+    else:
+        aliases = client.indices.get_alias(index=index)[index]["aliases"]
+        client.indices.delete(index=index)
+        nowhere = {"index.routing.allocation.require._name": "absent"}
+        client.indices.create(index=index, settings=nowhere, aliases=aliases, wait_for_active_shards=0)
+    try:
+        result = run("list", status=3)
+    finally:
+        broken.drop()
+    assert whole.name in result.stdout
+    assert re.search(f"{broken.name}: .*{fault}", result.stderr)
+
+
+def test_a_deleted_alias_comes_back_with_the_next_fit(collection, client, index):
+    client.indices.delete_alias(index=index, name=collection.namespace.alias)
+    assert collection.search(like="d1", filter="n:>5")
+    collection.fit()
+    assert client.count(index=collection.namespace.alias)["count"] == documents_in(collection) == 10
 
 
 def test_a_hidden_index_is_still_the_collection(collection, client, index):
