@@ -4,16 +4,22 @@ import asyncio
 import contextvars
 import functools
 import os
-from collections.abc import AsyncIterator, Callable, Coroutine
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, Unpack
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar, Unpack
 
 from esmm.collection import Collection, Source
+from esmm.documents import Location
 from esmm.errors import InputError
 from esmm.search.hits import Hits
 from esmm.search.query import RankingKeywords
 from esmm.store.connection import Client
 from esmm.store.layout import check_name
+
+if TYPE_CHECKING:
+    from esmm.indexing.report import Report
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -29,6 +35,12 @@ def _threads(work: Work, process: int) -> ThreadPoolExecutor:
 async def _in_thread(work: Work, call: Callable[[], T]) -> T:
     loop = asyncio.get_running_loop()
     return await loop.run_in_executor(_threads(work, os.getpid()), contextvars.copy_context().run, call)
+
+
+async def _each(work: Work, start: Callable[[], Iterator[T]]) -> AsyncIterator[T]:
+    results = await _in_thread(work, start)
+    while some := await _in_thread(work, lambda: list(islice(results, 1))):
+        yield some[0]
 
 
 def _awaitable(
@@ -76,6 +88,8 @@ class AsyncCollection:
     duplicates = _awaitable(Collection.duplicates, "reading")
     export = _awaitable(Collection.export, "reading")
     add = _awaitable(Collection.add, "writing")
+    update = _awaitable(Collection.update, "writing")
+    update_many = _awaitable(Collection.update_many, "writing")
     delete = _awaitable(Collection.delete, "writing")
     fit = _awaitable(Collection.fit, "writing")
     rollback = _awaitable(Collection.rollback, "writing")
@@ -85,6 +99,14 @@ class AsyncCollection:
         self, queries: Source, **keywords: Unpack[RankingKeywords]
     ) -> AsyncIterator[tuple[str, Hits] | InputError]:
         """For `async for`."""
-        results = await _in_thread("reading", lambda: self.sync.search_many(queries, **keywords))
-        while (result := await _in_thread("reading", lambda: next(results, None))) is not None:
+        async for result in _each("reading", lambda: self.sync.search_many(queries, **keywords)):
             yield result
+
+    async def watch(self, *sources: Location, **options: Any) -> AsyncIterator["Report"]:
+        """For `async for`. It ends when its task is cancelled."""
+        stop = options.setdefault("stop", threading.Event())
+        try:
+            async for report in _each("writing", lambda: self.sync.watch(*sources, **options)):
+                yield report
+        finally:
+            stop.set()

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from esmm.chunks import batched
 from esmm.documents import Document, Location, is_id, several
-from esmm.errors import InputError, UsageError
+from esmm.errors import InputError, NotFoundError, UsageError
 from esmm.plain import spellings
 from esmm.search.annotating import Suggestion
 from esmm.search.asking import Media, query_of, to_query
@@ -187,6 +187,21 @@ class Collection:
             ids = self._as_stored([id])
             return self.searcher.with_live(lambda live: self.searcher.documents(live, ids)[0])
 
+    def update(self, id: str | int, meta: Mapping[str, Any]) -> None:
+        """Set these metadata fields of a stored document, and describe nothing. None removes a field."""
+        from esmm.indexing.report import Missing
+
+        for failure in self.update_many({str(id): meta}).failed:
+            raise (
+                NotFoundError(f"{self.name} has no document {str(id)!r}")
+                if isinstance(failure, Missing)
+                else failure
+            )
+
+    def update_many(self, changes: Mapping[str, Mapping[str, Any]]) -> "Report":
+        """As `update` for each id, in far less time. The ids that are not there are in the report's `failed`."""
+        return self.indexer.update(dict(zip(self._as_stored(changes), changes.values(), strict=True)))
+
     def delete(self, *ids: str | Iterable[str]) -> list[str]:
         """Remove documents. Returns the ids that were there."""
         given = [str(id) for each in ids for id in several(each) if is_id(str(id))]
@@ -254,7 +269,7 @@ class Collection:
         """The settings to change. `es:` sources bring their mappings, and the user's own comes before those."""
         settings = _given(_checked(given, SettingsKeywords))
         indices = [each[3:] for each in sources if isinstance(each, str) and re.match("es:.", each)]
-        if "mapping" in settings:
+        if indices or "mapping" in settings:
             live = generations.find_live(self.namespace)
             settings["mapping"] = declared.updated(
                 live.settings.mapping if live else {},

@@ -82,10 +82,31 @@ def test_asyncio_searches_and_writes_without_blocking_the_loop(tenants, proxy):
             assert (await things.add(document("later", 3, 7), refit=False)).added == 1
             found = [ids(hits) async for _, hits in things.search_many([document("q", 3)], filter="tenant:7")]
             assert found == [["later"]]
+            await things.update("later", meta={"tenant": 6, "sold": "yes"})
+            assert ids(await things.search(like="d0", filter="tenant:6 AND sold:true")) == ["later"]
+            report = await things.update_many({"later": {"sold": None}, "absent": {"sold": 1}})
+            assert (report.updated, [each.document for each in report.failed]) == (1, ["absent"])
+            assert (await things.get("later")).meta == {"tenant": 6}
             with pytest.raises(esmm.NotFoundError):
-                await things.get("absent")
+                await things.update("absent", meta={"sold": 1})
 
     asyncio.run(service())
+
+
+def test_asyncio_watches_until_it_is_cancelled(collection, tmp_path):
+    source = tmp_path / "rows.jsonl"
+    source.write_text('{"id": "a", "vectors": {"v": [1, 2]}}')
+
+    async def service():
+        async with asyncio.timeout(None) as limit:
+            async for report in esmm.AsyncCollection(collection.name).watch(source, stop=stop):
+                assert report.added == 1
+                limit.reschedule(0)
+
+    stop = threading.Event()
+    with pytest.raises(TimeoutError):
+        asyncio.run(service())
+    assert stop.is_set()
 
 
 def test_asyncio_has_every_method():
