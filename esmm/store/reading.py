@@ -84,11 +84,13 @@ def search(
     return _whole(reply)
 
 
-def search_many(cluster: Cluster, index: str, bodies: Sequence[Mapping[str, Any]]) -> list[Any]:
+def search_many(
+    cluster: Cluster, index: str, bodies: Sequence[Mapping[str, Any]], **options: Any
+) -> list[Any]:
     def may_improve(reply: Any) -> bool:
         return Refusal(reply["status"], reply["error"]).is_passing if "error" in reply else _is_partial(reply)
 
-    header = dumps({"index": index, "allow_partial_search_results": False})
+    header = dumps({"index": index, "allow_partial_search_results": False, **options})
     lines = b"".join(b"%b\n%b\n" % (header, dumps(body)) for body in bodies)
     for _ in attempts():
         replies = cluster.call("POST", "/_msearch", lines)["responses"]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -67,7 +68,7 @@ def test_status_and_list(run, name):
     status = json.loads(run("status", name, "--json").stdout)
     assert (status["documents"], status["generation"]) == (48, 1)
     assert status["items"] == {"audio": 28, "image": 32, "mesh": 32, "text": 20}
-    assert "audio - mesh" in run("status", name).stdout
+    assert re.search(r"audio and mesh +find each other", run("status", name).stdout)
     assert name in [each["name"] for each in json.loads(run("list", "--json").stdout)]
     assert name in run("list").stdout
 
