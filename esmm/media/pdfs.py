@@ -50,10 +50,12 @@ def read_pdf(path: Path, size: int) -> Iterator[Part]:
             with _page(pdf, path, number) as page:
                 boxes = _figures(page)[: min(MAX_FIGURES, MAX_PAGES // count)]
                 look, text = _drawn(page, _PAGE_PIXELS if boxes else size), _words(page)
-            if any(low < high for low, high in look.getextrema()) or look.getpixel((0, 0)) != (255, 255, 255):  # type: ignore[misc]
+            if not _is_blank(look):
                 yield replace(whole, content=_cut(look, (0, 0, 1, 1), size), page=number, modality="image")
             for figure in (_cut(look, box, size) for box in boxes):
-                if (digest := xxhash.xxh3_64_intdigest(figure.tobytes())) not in seen:
+                if (digest := xxhash.xxh3_64_intdigest(figure.tobytes())) not in seen and not _is_blank(
+                    figure
+                ):
                     seen.add(digest)
                     yield replace(whole, content=figure, page=number, modality="image")
             for passage in passages(text, MAX_PAGES // count):
@@ -108,6 +110,10 @@ def _drawn(page: Any, size: int) -> Image.Image:
     with closing(page.render(scale=(size - 0.01) / max(page.get_size()))) as bitmap:
         picture: Image.Image = bitmap.to_pil().convert("RGB")
         return picture
+
+
+def _is_blank(picture: Image.Image) -> bool:
+    return bool(np.asarray(picture).min() > 250)
 
 
 def _words(page: Any) -> str:
