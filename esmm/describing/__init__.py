@@ -64,6 +64,12 @@ def _done(work: Work) -> bool:
     return all(future.done() for _, future in reversed(work.values()))
 
 
+def _has_picture(document: Document) -> bool:
+    """A model's views count, and its textures, which are implied files of their own, do not."""
+    listed = {item.path for item in document.items if not item.implied}
+    return any(item.modality == "image" and item.path in listed for item in document.items)
+
+
 def _thinned(items: list[Item]) -> list[Item]:
     """While a document has too many items, as an audio book would, its longest series loses every other one."""
     while len(items) > MOST_ITEMS:
@@ -115,21 +121,21 @@ class _Describer:
 
     def _plan(self, document: Document) -> dict[Item, Task]:
         """A task for each item that has no vector."""
-        tasks = {item: self._task(item) for item in document.items if item.vector is None}
+        tasks = {item: self._task(item, document) for item in document.items if item.vector is None}
         if document.thumbnail is None and (cover := document.cover) in tasks:
             tasks[cover] = replace(tasks[cover], thumbnail=True)
-        if document.loose and all(item.modality != "image" or item.implied for item in document.items):
+        if document.loose and not _has_picture(document):
             files = (item for item, task in tasks.items() if task.path and self._links_by_views(item))
             if first := next(files, None):
                 tasks[first] = replace(tasks[first], views=True)
         return tasks
 
-    def _task(self, item: Item) -> Task:
-        if path := file_of(item):
-            return Task(
-                item.modality, path, regions=self.regions and not item.implied, location=self.location
-            )
-        return Task(item.modality, None, item.text)
+    def _task(self, item: Item, document: Document) -> Task:
+        if (path := file_of(item)) is None:
+            return Task(item.modality, None, item.text)
+        if item.implied:
+            return Task(item.modality, path)
+        return Task(item.modality, path, regions=self.regions, title=document.loose, location=self.location)
 
     def _links_by_views(self, item: Item) -> bool:
         """Its descriptor draws views, and does not share a joint model with pictures."""
@@ -156,20 +162,10 @@ class _Describer:
                 items.append(given)
                 continue
             document.thumbnail = document.thumbnail or result.thumbnail
-            added = result.views + self._title_items(
-                result.title if document.loose and not given.implied else ""
-            )
             stamp, digest = result.items[0].stamp or given.stamp, result.items[0].digest
-            for item in result.items + added:
+            for item in result.items + result.implied:
                 item.path, item.stamp, item.digest = given.path, stamp, digest
                 item.implied |= given.implied
             items += result.items
-            implied += added
+            implied += result.implied
         document.items = _thinned(items + implied)
-
-    def _title_items(self, title: str) -> list[Item]:
-        from esmm.sources.names import descriptive_words
-
-        words = " ".join(descriptive_words(title)) if title else ""
-        outcome = self._wait(self.dispatcher.submit(Task("text", None, words))) if words else None
-        return [replace(outcome.items[0], implied=True)] if isinstance(outcome, Result) else []

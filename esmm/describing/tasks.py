@@ -33,8 +33,8 @@ Step = Callable[[int], None]
 class Result:
     items: list[Item] = field(default_factory=list)
     """They have no path, which may hold a secret, and is known to whoever asked."""
-    views: list[Item] = field(default_factory=list)
-    title: str = ""
+    implied: list[Item] = field(default_factory=list)
+    """The views and the title."""
     thumbnail: str | None = None
 
 
@@ -49,6 +49,7 @@ class Task:
     thumbnail: bool = False
     regions: bool = False
     views: bool = False
+    title: bool = False
     location: bool = False
 
     @property
@@ -58,7 +59,11 @@ class Task:
     @property
     def modalities(self) -> list[str]:
         """Those whose descriptors it uses."""
-        return [*CONTAINERS.get(self.modality, [self.modality]), *(["image"] if self.views else [])]
+        return [
+            *CONTAINERS.get(self.modality, [self.modality]),
+            *["image"] * self.views,
+            *["text"] * self.title,
+        ]
 
     def perform(self, toolkit: Toolkit, step: Step) -> Outcome:
         """What a worker calls. A subclass may have other work done with the same protection from decoders."""
@@ -110,6 +115,7 @@ def _read(task: Task, toolkit: Toolkit, step: Step, result: Result) -> Iterator[
         step(remote.MAX_BYTES if is_url(task.path) else 0)
         given.stamp = remote.stamp(task.path)  # first, so that a change during the reading is seen next time
     cover: tuple[Part, Item] | None = None
+    title = ""
     for part, item in toolkit.read(given, step):
         item.path = None
         if item.facts and not task.location:
@@ -119,7 +125,7 @@ def _read(task: Task, toolkit: Toolkit, step: Step, result: Result) -> Iterator[
             item.regions = regions.regions(picture) if picture else None
         if cover is None or part.prominence > cover[0].prominence:
             cover = part, item
-        result.title = result.title or part.title
+        title = title or part.title
         result.items.append(item)
         yield item, part.content
 
@@ -128,8 +134,14 @@ def _read(task: Task, toolkit: Toolkit, step: Step, result: Result) -> Iterator[
     if task.thumbnail and (picture := descriptor.preview(content, THUMBNAIL_PIXELS)):
         result.thumbnail = _data_url(picture)
     for view in islice(descriptor.views(content), MAX_VIEWS) if task.views else ():
-        result.views.append(Item("image", descriptor=toolkit.identity("image"), implied=True))
-        yield result.views[-1], view
+        result.implied.append(Item("image", descriptor=toolkit.identity("image"), implied=True))
+        yield result.implied[-1], view
+    if task.title and title:
+        from esmm.sources.names import descriptive_words
+
+        if words := " ".join(descriptive_words(title)):
+            result.implied.append(Item("text", text=words, descriptor=toolkit.identity("text"), implied=True))
+            yield result.implied[-1], words
 
 
 def _data_url(picture: "Image") -> str:

@@ -103,10 +103,8 @@ class Toolkit:
                 if whole.listed_as == "text" and is_long(whole.text or ""):
                     for text in passages(whole.text or ""):
                         step(size)
-                        yield (
-                            Part(text),
-                            replace(whole, text=text, implied=True, container="text", facts=None),
-                        )
+                        passage = replace(whole, text=text, implied=True, container="text", facts=None)
+                        yield Part(text), passage
         if empty:
             raise failure(item, "it holds nothing to describe")
 

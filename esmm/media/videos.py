@@ -55,12 +55,14 @@ def read_video(path: Path, size: int) -> Iterator[Part]:
         for frame in shots.chosen(_frames(container, stream, path, seconds, size, facts), seconds):
             seen = True
             yield frame.part(whole)
+    if "width" not in facts:
+        raise InputError(path, "no frame can be decoded")
     if has_sound:
         for start, samples in sounds.read_track(path, seconds):
             seen = True
             yield replace(whole, content=samples, start=start, modality="audio")
     if not seen:
-        raise InputError(path, "all its frames are blank" if "width" in facts else "no frame can be decoded")
+        raise InputError(path, "all its frames are blank")
     yield from subtitles.embedded(path)
 
 
