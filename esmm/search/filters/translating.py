@@ -1,177 +1,42 @@
-"""A user's filter or query as the Query DSL that is sent.
+"""Rewrites the queries on metadata to use the fields of each kind of value, and leaves all others as they are."""
 
-Its fields are checked, because Elasticsearch takes an unknown one to match nothing, so `NOT privat:1` would
-keep all. Its comparisons of metadata are rewritten by `comparisons`, and all else is left as it is.
-"""
-
-import binascii
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import Any, TypeAlias
+from typing import Any
 
-import orjson
-
-from esmm.documents import several
 from esmm.errors import UsageError
-from esmm.plain import as_json
-from esmm.search import lucene
-from esmm.search.comparisons import Dsl, Incomparable, any_of, between, equal
-from esmm.search.fields import UnknownField as UnknownField
-from esmm.search.fields import schema_for
-from esmm.search.lucene import Clause
-from esmm.search.query import Filter
-from esmm.store.generations import Generation
+from esmm.search.filters import lucene
+from esmm.search.filters.comparisons import Dsl, any_of, between, equal
+from esmm.search.filters.lucene import Clause
+from esmm.search.filters.structure import (
+    COMMON,
+    EQUALITIES,
+    OVER_FIELDS,
+    default_fields,
+    names_of,
+    parsed,
+    rewritten,
+)
 from esmm.store.metadata import Schema
 from esmm.store.values import Scalar, spelling
 
-Leaf: TypeAlias = Callable[[str, Dsl, str | None], Dsl]
-"""Takes a query's kind and body, and the path of the `nested` query that it is in."""
-
-_JSON = re.compile(r'\s*\{\s*["}]')
-_COMPOUND = frozenset(
-    {"bool", "constant_score", "dis_max", "boosting", "function_score", "script_score", "nested"}
-)
-_INNER = frozenset({"must", "must_not", "should", "filter", "queries", "query", "positive", "negative"})
-_EQUALITIES = frozenset({"term", "match", "match_phrase"})
-_KEYED_BY_FIELD = _EQUALITIES | {
-    *("terms", "terms_set", "range", "prefix", "wildcard", "regexp", "fuzzy"),
-    *("match_phrase_prefix", "match_bool_prefix", "intervals", "span_term"),
-}
-_OVER_FIELDS = frozenset({"query_string", "simple_query_string", "multi_match", "combined_fields"})
-_COMMON = frozenset({"boost", "_name"})
-"""The options that any query may have."""
-
-
-def to_query(filter: Filter, noun: str = "filter") -> Dsl:
-    """Lucene query-string syntax, or Query DSL as a mapping or as JSON. `translate` makes it fit to send."""
-    if not isinstance(filter, str | Mapping):
-        raise UsageError(f"a {noun} is a string such as 'year:>2019', or Query DSL as a dict")
-    try:
-        if isinstance(filter, Mapping):
-            query: Dsl = as_json(dict(filter))
-        elif _JSON.match(filter):
-            query = as_json(orjson.loads(filter))
-        else:
-            lucene.check(filter)
-            # A lenient query would find nothing, and say nothing, when a value is of the wrong type.
-            query = {"query_string": {"query": as_json(filter), "lenient": False}} if filter.strip() else {}
-    except (orjson.JSONDecodeError, TypeError) as error:
-        raise UsageError(f"the {noun} is not valid JSON: {error}") from None
-    if not query:  # Most likely an unset variable, and ignoring it would show everything.
-        raise UsageError(f"the {noun} is empty; to search everything, leave it out")
-    return query
-
-
-def translate(generation: Generation, filters: Sequence[Filter], noun: str = "filter") -> list[Dsl]:
-    queries = [to_query(filter, noun) for filter in filters]
-    if not (names := [name for query in queries for name in names_in(query)]):
-        return queries
-    try:
-        return _Translator(schema_for(generation, names)).translate(queries)
-    except Incomparable:
-        generation.fields = None  # The field may have gained such values since it was last seen.
-        return _Translator(schema_for(generation, names)).translate(queries)
-
-
-def scoring_query(generation: Generation, query: Filter) -> Dsl:
-    """The application's own query, whose score is added."""
-    return translate(generation, [query], "query")[0]
-
-
-def check_names(generation: Generation, filters: Sequence[Filter]) -> None:
-    translate(generation, filters)
-
-
-def all_of(filters: list[Dsl]) -> Dsl:
-    return {"bool": {"filter": filters}}
-
-
-def has_nested(queries: Sequence[Dsl]) -> bool:
-    return b'"nested":{' in orjson.dumps(queries)
-
-
-def refused_filter(reason: str) -> UsageError:
-    """What to tell the user when Elasticsearch refuses a filter for this reason."""
-    return UsageError(f"the filter is wrong: {reason}")
-
-
-def names_in(query: Dsl) -> list[str]:
-    """The fields that the usual kinds of query name."""
-    names: list[str] = []
-
-    def note(kind: str, body: Dsl, within: str | None) -> Dsl:
-        names.extend([*several(within), *_names(kind, body)])
-        return {}
-
-    _rewritten(query, note)
-    return list(dict.fromkeys(names))
-
-
-def _names(kind: str, body: Dsl) -> Iterator[str]:
-    if kind in _KEYED_BY_FIELD:
-        yield from (name for name in body if name not in _COMMON or len(body) == 1)
-    elif kind == "exists":
-        yield str(body.get("field"))
-    elif kind in _OVER_FIELDS:
-        yield from (name.partition("^")[0] for name in _default_fields(body))
-        if kind == "query_string":
-            yield from (leaf.field for leaf in _parsed(body).leaves() if leaf.field)
-
-
-def _default_fields(body: Dsl) -> list[str]:
-    return [str(name) for key in ("fields", "default_field") for name in several(body.get(key))]
-
-
-def _parsed(body: Dsl) -> Clause:
-    return lucene.parse(str(body.get("query")), str(body.get("default_operator", "OR")).upper())
-
-
-def _rewritten(query: Any, leaf: Leaf, within: str | None = None) -> Any:
-    """A query, with `leaf` applied to each that holds no others. Elasticsearch will refuse what is malformed."""
-    if isinstance(query, list):
-        return [_rewritten(each, leaf, within) for each in query]
-    if not isinstance(query, dict) or len(query) != 1:
-        return query
-    [(kind, body)] = query.items()
-    if not isinstance(body, dict):
-        return query
-    if kind == "wrapper":
-        try:
-            return _rewritten(to_query(binascii.a2b_base64(body["query"]).decode()), leaf, within)
-        except (KeyError, TypeError, UnicodeError, binascii.Error):
-            return query
-    if kind not in _COMPOUND:
-        return leaf(kind, body, within)
-    within = str(body.get("path")) if kind == "nested" else within
-
-    def inner(part: Any) -> Any:
-        if not isinstance(part, dict):
-            return part
-        return {
-            key: _rewritten(value, leaf, within) if key in _INNER else value for key, value in part.items()
-        }
-
-    functions = {"functions": list(map(inner, several(body["functions"])))} if "functions" in body else {}
-    return {kind: inner(body) | functions}
-
 
 @dataclass
-class _Translator:
+class Translator:
     schema: Schema
 
     def translate(self, queries: list[Dsl]) -> list[Dsl]:
-        return [_rewritten(query, self._leaf) for query in queries]
+        return [rewritten(query, self._leaf) for query in queries]
 
     def _leaf(self, kind: str, body: Dsl, within: str | None) -> Dsl:
         if kind == "query_string":
             return self._query_string(body, within)
-        if kind in _OVER_FIELDS and "fields" in body:
-            boosted = (name.partition("^") for name in _default_fields(body))
+        if kind in OVER_FIELDS and "fields" in body:
+            boosted = (name.partition("^") for name in default_fields(body))
             return {kind: body | {"fields": [self._words(name) + "".join(boost) for name, *boost in boosted]}}
-        names = list(_names(kind, body))
-        if len(names) != 1 or kind in _OVER_FIELDS:
+        names = list(names_of(kind, body))
+        if len(names) != 1 or kind in OVER_FIELDS:
             return {kind: body}
         name, options = spelling(names[0]), {key: body[key] for key in body if key not in (names[0], "field")}
         if kind == "exists":
@@ -183,12 +48,12 @@ class _Translator:
     def _compared(self, kind: str, name: str, given: Any, options: Dsl) -> Dsl:
         if name in self.schema.kinds:
             settings = given if isinstance(given, dict) else {"value": given}
-            common = options | {key: settings[key] for key in settings.keys() & _COMMON}
-            rest = [settings[key] for key in settings.keys() - _COMMON - {"operator", "lenient"}]
+            common = options | {key: settings[key] for key in settings.keys() & COMMON}
+            rest = [settings[key] for key in settings.keys() - COMMON - {"operator", "lenient"}]
             if kind == "range" and isinstance(given, dict):
                 dates = {key: given[key] for key in given.keys() & {"format", "time_zone"}}
                 return _with(between(self.schema, name, _bounds(given), **dates), common)
-            if kind in _EQUALITIES and len(rest) == 1 and isinstance(rest[0], Scalar):
+            if kind in EQUALITIES and len(rest) == 1 and isinstance(rest[0], Scalar):
                 return _with(equal(self.schema, name, rest), common)
             if (
                 kind == "terms"
@@ -219,9 +84,9 @@ class _Translator:
         return {"nested": {"path": path, "query": query}} if path and not within else query
 
     def _query_string(self, body: Dsl, within: str | None) -> Dsl:
-        outer = {key: body[key] for key in body.keys() & {*_COMMON, "minimum_should_match"}}
+        outer = {key: body[key] for key in body.keys() & {*COMMON, "minimum_should_match"}}
         options = {key: body[key] for key in body.keys() - outer.keys() - {"query"}}
-        whole = _parsed(body)
+        whole = parsed(body)
         if self._is_plain(whole, options):
             return {"query_string": body}
         if "minimum_should_match" in outer:
@@ -246,7 +111,7 @@ class _Translator:
         given = (
             [(leaf.field, "", "")]
             if leaf.field
-            else [name.partition("^") for name in _default_fields(options)]
+            else [name.partition("^") for name in default_fields(options)]
         )
         for name, _, boost in given:
             if "*" in name and name not in self.schema.kinds:
@@ -258,6 +123,10 @@ class _Translator:
         if self._is_plain(clause, options):
             return {"query_string": options | {"query": str(clause)}}
         suffix, _, boost = clause.suffix.partition("^")
+        if clause.field in self.schema.kinds and clause.is_loose_words:
+            raise UsageError(
+                f"in the filter, {clause} may be one value or several; quote it, or put OR between them"
+            )
         if clause.group:
             query = _joined(self._occurrences(clause, options, within))
         else:
@@ -314,7 +183,7 @@ def _bounds(given: Dsl) -> dict[str, Scalar]:
     sides = {side: side for side in ("gt", "gte", "lt", "lte")}
     sides["from"] = "gte" if given.get("include_lower", True) else "gt"
     sides["to"] = "lte" if given.get("include_upper", True) else "lt"
-    others = {*_COMMON, "format", "time_zone", "relation", "include_lower", "include_upper"}
+    others = {*COMMON, "format", "time_zone", "relation", "include_lower", "include_upper"}
     bounds = {key: value for key, value in given.items() if key not in others and value is not None}
     if not all(key in sides and isinstance(value, Scalar) for key, value in bounds.items()):
         raise UsageError("a range has a number, date or word for any of gt, gte, lt and lte")

@@ -64,6 +64,14 @@ class Clause:
         return {side: unquoted(text) for side, text in ends.items() if text != "*"}
 
     @property
+    def is_loose_words(self) -> bool:
+        """Like `(Big Dog)`, which Elasticsearch takes for two words of a text, but for one keyword."""
+        words = self.value[1:-1].split()
+        return len(words) == len(self.group) > 1 and all(
+            word[0].isalnum() and ":" not in word for word in words
+        )
+
+    @property
     def is_wildcard(self) -> bool:
         return self.value[0] not in '"/' and bool(re.search(r"[*?]", re.sub(r"\\.", "", self.value)))
 
