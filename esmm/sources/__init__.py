@@ -118,7 +118,7 @@ def _existing(given: str) -> str:
         raise UsageError("a source is an empty string; give a folder or a file")
     location = _absolute(given)
     if not locations.is_unicode(location):
-        raise InputError(locations.printable(given), locations.NOT_UNICODE)
+        raise InputError(locations.printable(urls.public(given)), locations.NOT_UNICODE)
     if is_url(location):
         _check_url(location)
     if not os.path.exists(location):  # noqa: PTH110
