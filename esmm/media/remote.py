@@ -59,9 +59,13 @@ def is_file(location: str) -> bool:
     return True
 
 
+def has_archive_ending(location: str) -> bool:
+    return public(location).lower().endswith(ARCHIVE_ENDINGS)
+
+
 def is_archive(location: str) -> bool:
     """Whether a file that no descriptor reads is a zip. A URL is judged by its ending alone."""
-    if public(location).lower().endswith(ARCHIVE_ENDINGS):
+    if has_archive_ending(location):
         return True
     with suppress(InputError, OSError):
         if not is_url(location):
@@ -158,7 +162,7 @@ def _split(location: str) -> tuple[str, str]:
     return location, ""
 
 
-@lru_cache(4)
+@lru_cache(16)
 def _open_archive(location: str, status: Status, process: int) -> Archive:
     """Each version of an archive is fetched and listed once. A forked process must not share its open file."""
     try:

@@ -21,7 +21,8 @@ Scan: TypeAlias = Callable[[str], Iterator[tuple[str, dict[str, Any]]]]
 # The module whose `read(source, location, reading)` reads each kind of file. It is imported when needed.
 _READERS = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json", ".jsonl.gz", ".ndjson.gz", ".json.gz"], "manifest"),
-    **dict.fromkeys([".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".xlsm"], "table"),
+    **dict.fromkeys([".csv", ".tsv", ".csv.gz", ".tsv.gz"], "table"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "workbook"),
     **dict.fromkeys([".html", ".htm", ".xhtml"], "pages"),
     ".npz": "arrays",
 }

@@ -5,7 +5,8 @@ A few cells have two meanings, such as 01/02/2024 and 1,234. Only for those does
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache, partial
@@ -91,9 +92,9 @@ def _dates(first: str, second: str) -> Parser:
     return partial(_date, [re.compile(form + _TIME, re.IGNORECASE) for form in forms])
 
 
-DECIMAL_POINT = "a decimal point"
+_POINT = "a decimal point"
 _CONVENTIONS = {
-    DECIMAL_POINT: _numbers(".", ","),
+    _POINT: _numbers(".", ","),
     "a decimal comma": _numbers(",", "."),
     "the day first": _dates("d", "m"),
     "the month first": _dates("m", "d"),
@@ -106,7 +107,7 @@ def readings(cell: str) -> dict[str, Any]:
     if len(cell) > _LONGEST_VALUE or not _DIGIT.search(cell):
         return {}
     if _DECIMAL.fullmatch(cell):  # common, and ten times as fast
-        return {DECIMAL_POINT: float(cell)}
+        return {_POINT: float(cell)}
     parsed = ((convention, parse(cell)) for convention, parse in _CONVENTIONS.items())
     return {convention: value for convention, value in parsed if value is not None}
 
@@ -123,3 +124,31 @@ def meanings(cell: str) -> list[Any]:
     return list(dict.fromkeys(readings(cell).values())) or [
         _BOOLEANS.get(cell.lower(), cell.replace("\xa0", " "))
     ]
+
+
+class Conventions:
+    """How a file writes numbers and dates, as its cells with only one reading show."""
+
+    def __init__(self, cells: Iterable[tuple[int, str]], delimiter: str) -> None:
+        """Each cell comes with the number of its column."""
+        self._delimiter = delimiter
+        self._in_column: defaultdict[int, set[str]] = defaultdict(set)
+        wordy = set()
+        for column, cell in cells:
+            if len(found := readings(cell)) == 1:
+                self._in_column[column].update(found)
+            elif not found and _DIGIT.search(cell):
+                wordy.add(column)
+        # Among codes or lists, a cell may look like a number by chance, so those columns speak for no other.
+        self._in_file = {
+            one for column, shown in self._in_column.items() if column not in wordy for one in shown
+        }
+
+    def settle(self, column: int, cell: str) -> Any:
+        """The value of a cell that has two meanings. None if the file shows both conventions, or neither."""
+        found = readings(cell)
+        shown = found.keys() & self._in_column[column] or found.keys() & self._in_file
+        # Where commas are decimal marks, spreadsheets separate with semicolons.
+        if "," not in cell and (self._delimiter == "," or (self._delimiter != ";" and not shown)):
+            shown |= found.keys() & {_POINT}
+        return found[shown.pop()] if len(shown) == 1 else None

@@ -17,51 +17,12 @@ from esmm.documents import Document, Item, is_url, vector_items, without_secrets
 from esmm.errors import InputError
 from esmm.media import endings, remote
 from esmm.sources import listing, locations, sidecars
+from esmm.sources.roles import Roles
 from esmm.sources.source import Entries, Reading, Source, checked, identifier
 
 _SEPARATOR = re.compile(r"[;|,\n]")
 _QUOTED = re.compile(r""""[^"]*"|'([^']*)'""")
-_TEXT_TYPES = ("keyword", "text", "match_only_text", "wildcard", "version")
 _NO_FILE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
-
-
-def _folded(column: str) -> str:
-    return locations.composed(column).strip().casefold()
-
-
-class Roles:
-    """Says which columns are the id, the text, files or vectors, in any letter case."""
-
-    def __init__(self, reading: Reading) -> None:
-        self.modalities = registry.modalities() | {"text"}
-        self.chosen = {_folded(role): column for role, column in reading.fields.items()}
-        self._id = _folded(self.chosen.get("id", "id"))
-        self._roles = {self._id: "id"}  # first, since the id's column may have another role as well
-        self._roles |= {role: role for role in {"vectors", *self.modalities} - self.chosen.keys()}
-        for role, columns in self.chosen.items():
-            if role != "id":
-                self._roles |= {_folded(column): role for column in (columns, *columns.split(","))}
-        self.nested = [column for column in self._roles if "." in column]
-        self.mapped = reading.mapping.get("mappings", reading.mapping).get("properties", {})
-
-    def of(self, column: str) -> str | None:
-        """None for metadata."""
-        return self._roles.get(_folded(column))
-
-    def is_id(self, column: str) -> bool:
-        return _folded(column) == self._id
-
-    def is_mapped_as_text(self, column: str) -> bool:
-        return self.mapped.get(column, {}).get("type") in _TEXT_TYPES
-
-    def absent(self, columns: Iterable[str]) -> list[str]:
-        """The columns that the user named and that are not among these."""
-        present = set(map(_folded, columns))
-        named = (text for text in self.chosen.values() if _folded(text) not in present)
-        return [column for text in named for column in text.split(",") if _folded(column) not in present]
-
-    def advice(self) -> str:
-        return f"name a column {', '.join(sorted(self.modalities))} or vectors, or use --field image=COLUMN"
 
 
 class _Column(NamedTuple):
@@ -89,8 +50,10 @@ class Rows:
         """`given_id` is an id from outside the row. Only a column that the user chose overrules it."""
         id = None if "id" in self.roles.chosen else given_id
         meta, content = {}, []
+        # `id` comes first, so that it wins over an `ID`.
+        cells = ({"id": None} if "id" in row else {}) | row | self.roles.nested_cells(row)
         try:
-            for column, value in self._cells(row, own_id=id is None):
+            for column, value in cells.items():
                 role, is_id, is_kept = self._columns.get(column) or self._learn(column)
                 if value is None or value != value:
                     continue
@@ -130,22 +93,6 @@ class Rows:
         is_kept = is_mapped and role in ("id", "text") and column != "text"
         self._columns[column] = _Column(role, self.roles.is_id(column), is_kept)
         return self._columns[column]
-
-    def _cells(self, row: dict[str, Any], own_id: bool) -> Iterable[tuple[str, Any]]:
-        if own_id and "id" in row and next(iter(row)) != "id":
-            row = {"id": None} | row  # so that it wins over an `ID`
-        for path in self.roles.nested:
-            value: Any = [row]
-            for step in path.split("."):
-                found = [
-                    inner for outer in value for inner in (outer if isinstance(outer, list) else [outer])
-                ]
-                value = [
-                    v for one in found if isinstance(one, dict) for k, v in one.items() if _folded(k) == step
-                ]
-            if value:
-                row = row | {path: value[0] if len(value) == 1 else value}
-        return row.items()
 
     def _items(self, role: str, value: Any) -> Iterator[Item]:
         if role == "text" and isinstance(value, str):
@@ -211,9 +158,7 @@ def read(
 
 def _files(location: str, modality: str) -> list[str]:
     """The file itself, or the files of that modality if it is an archive."""
-    if not remote.public(location).lower().endswith(remote.ARCHIVE_ENDINGS) or not listing.is_archive(
-        location
-    ):
+    if not remote.has_archive_ending(location):
         return [location]
     files = []
     for folder in listing.folders(location, lambda _: False):

@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import esmm
+from esmm.describing import describe
 from esmm.descriptors.toolkit import Toolkit
-from esmm.indexing.describing import describe
 from esmm.media import remote, urls
 
 

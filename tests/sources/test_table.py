@@ -135,6 +135,11 @@ def test_a_stray_decimal_comma_turns_no_number_into_another(tmp_path):
     assert (values, error.source) == (["1.234", 1.5], f"{tmp_path}/m.csv:2")
 
 
+def test_a_column_of_lists_settles_no_other(tmp_path):
+    _, documents, (error,) = read(table(tmp_path, 'id,text,price,sizes\n1,a,"1,234","1,5"\n2,b,7,"1,5,7"'))
+    assert (documents["1"].meta["price"], error.source) == ("1,234", f"{tmp_path}/m.csv:2")
+
+
 def test_one_column_settles_another(tmp_path):
     (document,) = clean(table(tmp_path, "text;a;b;c;d\nx;1.234;0,5;01/02/2024;13/02/2024")).values()
     assert document.meta == {"a": 1234, "b": 0.5, "c": "2024-02-01", "d": "2024-02-13"}

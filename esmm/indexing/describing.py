@@ -1,5 +1,0 @@
-"""Moved to esmm.describing."""
-
-from esmm.describing import describe
-
-__all__ = ["describe"]
