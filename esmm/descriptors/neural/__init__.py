@@ -34,6 +34,8 @@ VIEWS = ((35, 20), (125, 20), (215, 35), (305, -20))
 class Neural(Descriptor):
     """`model` is a name on the Hugging Face hub, or a folder. It is loaded when first needed."""
 
+    tolerance = 0.1  # 8-bit arithmetic alone moves a copy's vector by up to about 0.05
+
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
         self.model = model
 
@@ -57,7 +59,6 @@ class NeuralImage(Neural, PictureDescriptor):
     """What a picture shows, by a pretrained model (SigLIP 2 unless another is named)."""
 
     side = 768
-    tolerance = 0.1
 
     def prepare(self) -> None:
         picture_tower(self.model)

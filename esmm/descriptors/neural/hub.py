@@ -79,7 +79,7 @@ def _downloaded(name: str, files: list[str]) -> Path | None:
 
 def _download(name: str, files: list[str]) -> Path:
     from filelock import FileLock
-    from huggingface_hub import constants, snapshot_download
+    from huggingface_hub import constants, hf_hub_download, snapshot_download
 
     try:
         # Workers start together, and only the first should announce the download and show its progress.
@@ -87,10 +87,15 @@ def _download(name: str, files: list[str]) -> Path:
             if folder := _downloaded(name, files):
                 return folder
             planned = snapshot_download(name, allow_patterns=files, dry_run=True, tqdm_class=_no_bar())
-            if megabytes := sum(file.file_size or 0 for file in planned if file.will_download) // 10**6:
+            sizes = {file.filename: (file.file_size or 0) // 10**6 for file in planned if file.will_download}
+            if megabytes := sum(sizes.values()):
                 where = constants.HF_HUB_CACHE
                 logger.warning(f"Downloading the model {name} ({megabytes:,} MB), once, to {where}")
-            return Path(snapshot_download(name, allow_patterns=files))
+                # The weights come last and alone, since only the bar of a single file shows the time left.
+                weights = max(sizes, key=sizes.__getitem__)
+                snapshot_download(name, allow_patterns=files, ignore_patterns=weights, tqdm_class=_no_bar())
+                hf_hub_download(name, weights)
+            return Path(snapshot_download(name, allow_patterns=files, tqdm_class=_no_bar()))
     except Exception as error:  # the hub's errors, and those of its HTTP client
         advice = "check the name, or give a folder"
         if name == DEFAULT_MODEL:
