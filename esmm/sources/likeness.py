@@ -10,7 +10,7 @@ from esmm.media import remote
 from esmm.media.pictures import read_picture
 
 _SIDE = 12
-_NOISE = 8
+_NOISE = 2
 """Of 255: what compression may do to a flat picture."""
 
 
@@ -20,8 +20,8 @@ def are_one_picture(first: str, second: str) -> bool:
         one, other = (_miniature(location, remote.stamp(location)) for location in (first, second))
     except InputError:
         return True
-    # Unrelated pictures differ by about 1.1 standard deviations.
-    return bool(np.abs(one - other).mean() <= _NOISE + (one.std() + other.std()) / 4)
+    # Unrelated pictures differ by about 1.4 standard deviations, as a root mean square.
+    return bool(np.sqrt(np.square(one - other).mean()) <= _NOISE + (one.std() + other.std()) / 4)
 
 
 @lru_cache(16_384)

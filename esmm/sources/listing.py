@@ -128,6 +128,7 @@ class _Walk:
                 )
         for below, files in inside.items():
             yield from self._with_archives(Folder(top.below + below, top.plain + below, files))
+            archive.check_size(self.unpacked)  # The archives in it have added theirs.
 
     def _wanted(self, below: str, name: str) -> bool:
         return not _CLUTTER.fullmatch(name) and not self.excluded(below + name)
@@ -140,7 +141,7 @@ class _Walk:
                 continue
             top = Folder(f"{folder.below}{file.name}/", f"{folder.plain}{file.stem}/", [])
             try:
-                yield from self.archive(file.location, top, remote.archive(file.location))
+                yield from list(self.archive(file.location, top, remote.archive(file.location)))
             except InputError as error:
                 if file.ending in remote.ARCHIVE_ENDINGS:
                     yield error

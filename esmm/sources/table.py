@@ -20,6 +20,7 @@ _DELIMITERS = ",;\t|"
 _MAX_CELL_CHARACTERS = 1 << 24
 _VERSION_COLUMN = re.compile(r"(?:\b|_)(?:versions?(?:\b|_)|(?:v|ver|rev|revision|release|firmware|build)$)")
 _VERSION = re.compile(r"\d+(?:\.\d+)+")
+_SHORT_VERSION = re.compile(r"\d\d?\.\d\d?")
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +39,10 @@ class _Table:
         if self._encoding == texts.WESTERN:
             log.info("%s is read as Western text; if accents look wrong, save it as 'CSV UTF-8'", label)
         self._header = best_header(self._possible_headers(), rows.roles, label)
+        self._spellings: dict[tuple[int, float], str] = {}
+        self._warned: set[int] = set()
         self._doubts: dict[int, InputError] = {}
-        """For each column, its first cell that could not be settled."""
+        """For each column, its first doubtful cell. These errors hide no document, so pruning goes on."""
 
     def documents(self) -> Entries:
         readers = [self._reader(at) for at in range(len(self._header.names))]
@@ -64,6 +67,8 @@ class _Table:
     def _value(self, at: int, cell: str, where: str) -> Any:
         meanings = cells.meanings(cell)
         if len(meanings) == 1:
+            if isinstance(meanings[0], float) and _SHORT_VERSION.fullmatch(cell):
+                self._compare_spelling(at, cell, meanings[0], where)
             return meanings[0]
         if (value := self._conventions.settle(at, cell)) is not None:
             return value
@@ -72,8 +77,17 @@ class _Table:
                 f"in column {self._header.column(at)!r}, {cell!r} could be {meanings[0]} or {meanings[1]}, so such "
                 "cells are kept as text; write dates as YYYY-MM-DD, and numbers like 1234 or 1234.50"
             )
-            self._doubts[at] = InputError(where, reason, "")  # It hides no document, so pruning goes on.
+            self._doubts[at] = InputError(where, reason, "")
         return cell
+
+    def _compare_spelling(self, at: int, cell: str, number: float, where: str) -> None:
+        """1.1 and 1.10 in one column may be versions under a name that does not say so."""
+        other = self._spellings.setdefault((at, number), cell)
+        if other != cell and at not in self._warned:
+            self._warned.add(at)
+            cure = "if they differ, put 'version' in the column's name, or make it a keyword with --mapping"
+            column = self._header.column(at)
+            log.warning("%s: in column %r, %s and %s are one number; %s", where, column, other, cell, cure)
 
     @cached_property
     def _conventions(self) -> cells.Conventions:

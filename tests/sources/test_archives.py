@@ -94,8 +94,7 @@ def test_archives_nest_three_deep(tmp_path):
 def test_an_archive_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch, files):
     monkeypatch.setattr(archives, "ALWAYS_BYTES", 1 << 20)
     _, documents, (error,) = read(tree(tmp_path, {"bomb.zip": zipped(files), "fine.txt": "a"}), name="s")
-    assert "s/fine" in documents
-    assert "bomb.zip" in error.source
+    assert (list(documents), error.source) == (["s/fine"], str(tmp_path / "bomb.zip"))
     assert "more than its limit of 1 MiB" in error.reason
 
 

@@ -110,9 +110,10 @@ def test_a_cell_means_the_same_among_any_others(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["version", "App Version", "osVersion", "version_no", "release"])
-def test_versions_are_not_numbers(tmp_path, name):
+def test_versions_are_not_numbers(tmp_path, caplog, name):
     documents = clean(table(tmp_path, f"text,{name},conversion\na,1.10,1.10\nb,1.1,1.1"))
     assert [list(one.meta.values()) for one in documents.values()] == [["1.10", 1.1], ["1.1", 1.1]]
+    assert "m.csv:3: in column 'conversion', 1.10 and 1.1 are one number" in caplog.text
 
 
 @pytest.mark.parametrize(
