@@ -9,7 +9,7 @@ import click
 import esmm
 from esmm.cli import cli
 from esmm.collection import QueryKeywords, RankingKeywords, SettingsKeywords
-from esmm.evaluation.scoring import Evaluation, Row
+from esmm.evaluation.scoring import Evaluation, KnownItemRow, Row
 from esmm.indexing.report import Report
 from esmm.search.annotating import Suggestion
 from esmm.search.duplicates import Copy, Group
@@ -18,9 +18,9 @@ from tests.data import ROOT
 
 NOTICE = "<!-- Made by scripts/reference. Edit the code, not this page. -->\n"
 CLASSES = {
-    "Collections": [esmm.Collection, QueryKeywords, RankingKeywords, SettingsKeywords],
+    "Collections": [esmm.Collection, esmm.AsyncCollection, QueryKeywords, RankingKeywords, SettingsKeywords],
     "Documents": [esmm.Document, esmm.Item],
-    "Results": [Hits, Hit, Report, Suggestion, Group, Copy, Evaluation, Row],
+    "Results": [Hits, Hit, Report, Suggestion, Group, Copy, Evaluation, Row, KnownItemRow],
     "The space, in memory": [esmm.Space],
     "Plugins": [esmm.Descriptor],
     "Errors": [esmm.Error, esmm.UsageError, esmm.NotFoundError, esmm.ClusterError, esmm.InputError],

@@ -20,6 +20,8 @@ from esmm.media.texts import read_text
 
 WIDTH = 4096
 MAX_TERM = 48
+SHORTEST_HALF = 3
+"""Letters in each half of a compound."""
 
 # Only words that never name a thing: "can", "will", "may", "mine" and "down" are missing on purpose.
 STOP_WORDS = frozenset(
@@ -115,6 +117,27 @@ def words(text: str) -> list[tuple[str, str]]:
         else:
             found += _spaced(match[0][: 4 * MAX_TERM].lower())
     return found
+
+
+def whole_terms(text: str) -> list[str]:
+    """Its terms, less the pieces of codes: XK-4471 gives xk4471 alone."""
+    found = [terms(token) for token in text.split()]
+    return [term for each in found for term in (each[:1] if each and not each[0].isalpha() else each)]
+
+
+def tails(text: str) -> Iterator[str]:
+    """The terms that the text's words may end in, were they compounds: "steelsword" gives "sword" among others."""
+    for term, word in words(text):
+        yield from _tails(term, word)
+
+
+@lru_cache(2**16)
+def _tails(term: str, word: str) -> tuple[str, ...]:
+    if not word.isalpha() or len(word) > MAX_TERM:
+        return ()
+    # A tail must begin inside the stem, or every "colored" would end in "red".
+    cuts = range(SHORTEST_HALF, min(len(word) - SHORTEST_HALF, len(term) - 2) + 1)
+    return tuple(filter(None, (_stem(word[cut:]) for cut in cuts)))
 
 
 def _grams(run: str) -> Iterator[str]:

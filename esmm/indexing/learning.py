@@ -32,7 +32,10 @@ def learn(spool: Spool, settings: Settings, kinds: Mapping[str, Kind]) -> dict[s
         raise UsageError(f"no document has a metadata field {settings.learn_from!r} to learn from")
     scalings = {name: kind.scaling for name, kind in kinds.items()}
     options = sis.other_options(settings)
-    model = fitting.fit(batch, method=settings.method, options=options, scalings=scalings, counts=spool.items)
+    joints = {name: kind.joint for name, kind in kinds.items() if kind.joint}
+    model = fitting.fit(
+        batch, method=settings.method, options=options, scalings=scalings, counts=spool.items, joints=joints
+    )
 
     texts = {document: item_words(document.items) for document in sample}
     parts: dict[str, Arrays] = {

@@ -7,10 +7,13 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from esmm.documents import Floats
 from esmm.errors import UsageError
-from esmm.model.batch import LABELS, Batch, Labels, presence, varied_sample
+from esmm.model.batch import LABELS, Batch, Labels, varied_sample
 from esmm.model.default.eigenmap import Eigenmap
 from esmm.model.default.learning import fit_eigenmap
+from esmm.model.hinge import Hinge
+from esmm.model.joint import Joint
 from esmm.model.links import fit_links
 from esmm.model.modality import Modality
 from esmm.model.modality_fitting import fit_modality
@@ -27,11 +30,12 @@ def fit(
     options: Mapping[str, str] = {},
     scalings: Mapping[str, str] = {},
     counts: Mapping[str, int] = {},
+    joints: Mapping[str, str] = {},
 ) -> Model:
     """The same documents, in the same order, always give the same model.
 
-    `scalings` has each modality's `Descriptor.scaling`. If the batch is a sample, `counts` has the number of
-    each modality's items in the whole collection.
+    `scalings` has each modality's `Descriptor.scaling`, and `joints` its `Descriptor.joint`, if any. If the batch
+    is a sample, `counts` has the number of each modality's items in the whole collection.
     """
     check_options(method, options)
     items = {name: batch.items[name] for name in sorted(batch.items) if len(batch.items[name].vectors)}
@@ -47,6 +51,7 @@ def fit(
     counts = {name: counts.get(name, 0) for name in scalings}
 
     space: Eigenmap | Network
+    hinge, extent = None, 1.0
     if method == "paper":
         modalities = {
             name: fit_modality(each.vectors, scalings[name], rng, population=counts[name], paper=True)
@@ -58,15 +63,19 @@ def fit(
         modalities.pop(LABELS, None)
         embedding = space.coordinates[rng.permutation(len(space.coordinates))[:4000]]
         # Euclidean distance has no scale of its own, and a few far documents must not take all the precision.
-        extent = min(
-            np.abs(space.coordinates).max(), 2 * np.quantile(np.abs(space.coordinates).max(axis=1), 0.99)
-        )
+        largest = np.abs(space.coordinates).max(axis=1)
+        extent = float(min(largest.max(), 2 * np.quantile(largest, 0.99))) or 1.0
     else:
         space, modalities = _fit_default(labelled, scalings, counts, labels, rng)
-        embedding = space.embed(varied_sample(labelled, 3000, rng), stored=True)
-        extent = min(1.15 * np.abs(embedding).max() + 0.5 / len(embedding) ** 0.5, 1)
+        vectors = space.documents_in_detail(varied_sample(labelled, 3000, rng))
+        hinge, embedding = Hinge.fit(vectors, rng), vectors[:, : space.dimensions]
+    modalities = {
+        name: replace(modality, several=not np.diff(items[name].documents).all())
+        for name, modality in modalities.items()
+    }
     links = fit_links(labelled, {name: each.scaling for name, each in modalities.items()}, rng)
-    return Model(method, modalities, space, links, fit_scatter_plot(embedding, rng), float(extent) or 1.0)
+    plot = fit_scatter_plot(embedding, rng)
+    return Model(method, modalities, space, links, plot, hinge, extent, _fit_joints(batch, joints, rng))
 
 
 def _fit_default(
@@ -85,24 +94,15 @@ def _fit_default(
             ),
             names,
         )
-        space, reliability = fit_eigenmap(batch, scalings, max(counts.values()), labels, rng)
-        return space, {
-            name: replace(
-                modality,
-                reliability=reliability[name],
-                likeness_weight=likeness_weight(batch, name, reliability[name], counts[name]),
-            )
-            for name, modality in zip(names, fitted, strict=True)
-        }
+        space = fit_eigenmap(batch, scalings, max(counts.values()), labels, rng)
+        return space, dict(zip(names, fitted, strict=True))
 
 
-def likeness_weight(batch: Batch, name: str, reliability: float, population: int) -> float:
-    """How much a modality's own distances add to the space.
-
-    It is less where most items share their documents with other modalities, from which the space has learned.
-    It grows with the root of the number of items, which the space tells apart less and less.
-    """
-    documents = batch.items[name].documents
-    accompanied = float((presence(batch)[documents].sum(axis=1) > 1).mean())
-    crowding = max(population / 5000, len(documents) / 5000, 1) ** 0.5
-    return float(np.clip(0.25 * reliability * crowding / min(max(4 * accompanied, 0.01), 1), 0.05, 1))
+def _fit_joints(batch: Batch, joints: Mapping[str, str], rng: np.random.Generator) -> dict[str, Joint]:
+    described: dict[str, dict[str, Floats]] = {}
+    for name, items in batch.items.items():
+        if name in joints:
+            described.setdefault(joints[name], {})[name] = items.vectors
+    return {
+        model: Joint.fit(vectors, rng) for model, vectors in described.items() if vectors.keys() - {"text"}
+    }

@@ -108,10 +108,8 @@ class Modality:
     """Steps of `flat` for each unit of the scaled vector."""
     local_scale_ratio: float = key("local_scale_ratio", default=1.0)
     """`Codes.local_scale` over the squared distance to an item's last reference."""
-    reliability: float = key("reliability", default=1.0)
-    """From 0 to 1, the modality's weight in the space."""
-    likeness_weight: float = key("likeness_weight", default=1.0)
-    """The w in `auto`'s score, cosine + w * local_scale / d²."""
+    several: bool = key("several", default=False)
+    """Some documents have more than one item of it."""
 
     @property
     def inputs(self) -> int:

@@ -1,15 +1,16 @@
 """A fitted model, and the methods that can fit one. It is on the path of every query, so it needs NumPy alone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from esmm.documents import Floats
 from esmm.errors import UsageError
 from esmm.model.arrays import Indices, nearest
-from esmm.model.batch import Batch, Items
+from esmm.model.batch import Batch
 from esmm.model.default.eigenmap import Eigenmap
+from esmm.model.hinge import Hinge
+from esmm.model.joint import Joint
 from esmm.model.modality import Codes, Modality
 from esmm.model.paper.network import Network
 from esmm.model.storage import key, stored_as
@@ -32,13 +33,6 @@ def check_options(method: str, options: Mapping[str, str]) -> None:
             raise UsageError(
                 f"option {option} must be a whole number from 1 to {limits[option]}, not {value!r}"
             )
-
-
-@dataclass(frozen=True, slots=True)
-class Encoded:
-    embedding: Floats
-    """(size, dimensions) coordinates in the space. A row of zeros where the model knows none of the items."""
-    codes: Mapping[str, Codes]
 
 
 @stored_as("scatter-plot")
@@ -70,38 +64,39 @@ class Model:
     space: Eigenmap | Network = key("space")
     links: Mapping[str, Mapping[str, float]] = key("links")
     scatter_plot: ScatterPlot = key("scatter_plot")
-    extent: float = key("extent")
-    """The magnitude of a coordinate that should be stored as byte 127."""
+    hinge: Hinge | None = key("hinge", default=None)
+    """How the default method's vectors become bytes."""
+    extent: float = key("extent", default=1.0)
+    """For the paper's method, the magnitude of a coordinate that is stored as the largest byte."""
+    joints: Mapping[str, Joint] = key("joints", factory=dict)
+    """By the name of the pretrained model."""
 
     @property
     def dimensions(self) -> int:
         return self.space.dimensions
 
     @property
-    def unit(self) -> bool:
-        """The embedding's rows have length 1, so that cosine ranks as Euclidean distance does."""
-        return isinstance(self.space, Eigenmap)
-
-    def encode(self, batch: Batch, *, stored: bool = False) -> Encoded:
-        """Encode documents (`stored`) or queries. Modalities that the model does not know are ignored."""
-        embedding = self.embed(batch, stored=stored)
-        return Encoded(embedding, self.codes(batch))
+    def eigenmap(self) -> Eigenmap:
+        assert isinstance(self.space, Eigenmap), "only the default method has one"
+        return self.space
 
     def embed(self, batch: Batch, *, stored: bool = False) -> Floats:
-        """`encode(batch).embedding` alone."""
-        return self.space.embed(Batch(batch.size, self._known(batch), batch.labels), stored=stored)
+        """(size, dimensions) the coordinates of documents (`stored`) or queries. 0 where no item is known."""
+        return self.space.embed(self._known(batch), stored=stored)
+
+    def documents_in_detail(self, batch: Batch) -> Floats:
+        return self.eigenmap.documents_in_detail(self._known(batch))
 
     def codes(self, batch: Batch) -> dict[str, Codes]:
-        """`encode(batch).codes` alone."""
-        return {
-            name: self.modalities[name].encode(items.vectors) for name, items in self._known(batch).items()
-        }
+        known = self._known(batch).items
+        return {name: self.modalities[name].encode(items.vectors) for name, items in known.items()}
 
     def link(self, a: str, b: str) -> float:
         """From 0 to 1, how strongly documents link two modalities, directly or through others."""
         return 1.0 if a == b else self.links.get(a, {}).get(b, 0.0)
 
-    def _known(self, batch: Batch) -> dict[str, Items]:
+    def _known(self, batch: Batch) -> Batch:
+        """Without the modalities that have arrived since the fit."""
         known = {}
         for name, items in batch.items.items():
             modality = self.modalities.get(name)
@@ -113,4 +108,4 @@ class Model:
                     f"those that the model was fitted on have {modality.inputs}"
                 )
             known[name] = items
-        return known
+        return Batch(batch.size, known, batch.labels)

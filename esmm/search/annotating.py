@@ -1,8 +1,7 @@
-"""Suggesting words for an item, and finding documents by the words that were guessed for them."""
+"""Suggesting words for an item."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,15 +9,9 @@ from esmm.descriptors.toolkit import failure
 from esmm.documents import Item
 from esmm.errors import UsageError
 from esmm.model.annotation import strongest
-from esmm.model.vocabulary import Vocabulary
-from esmm.search.probe import Probe, vectors
+from esmm.search.prepared import vectors
 from esmm.store import annotations
-from esmm.store.encoding import item_words
 from esmm.store.generations import Generation
-
-_MOST_TERMS = 64
-_GUESSES = 2.0
-"""What a document gains by being sure to suit all the query's words, where a cosine counts 1."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,26 +44,3 @@ def suggest(generation: Generation, items: Sequence[Item], k: int = 5) -> list[S
     confidences = np.mean(parts, axis=0)
     (best,) = strongest(confidences[None], k)
     return [Suggestion(annotators.lexicon.names[at], round(float(confidences[at]), 4)) for at in best]
-
-
-def word_clauses(probe: Probe) -> Iterator[dict[str, Any]]:
-    """For `auto`: scores a document without text by the words guessed for it, and one that has them in full."""
-    generation = probe.generation
-    typed = item_words(item for item in probe.items if not item.implied)
-    if annotations.PART not in generation.header.chunks or probe.known.keys() - {"text"} or not typed:
-        return
-    terms, rarities = _rarest(generation.vocabulary, list(typed), _MOST_TERMS)
-    for term, rarity in zip(terms, rarities, strict=True):
-        boost = _GUESSES * probe.weight("text") * rarity
-        written = {"constant_score": {"filter": {"term": {"esmm.terms": term}}, "boost": boost}}
-        guessed = {"term": {"esmm.guessed": {"value": term, "boost": boost}}}
-        name = {"_name": f"suits {typed[term]}"} if probe.ranking.explain else {}
-        yield {"dis_max": {"queries": [written, guessed], **name}}
-
-
-def _rarest(vocabulary: Vocabulary, terms: Sequence[str], most: int) -> tuple[list[str], list[float]]:
-    """At most `most` of the terms that the fit saw, and weights that sum to 1."""
-    counts = vocabulary.frequencies(terms)
-    kept = [at for at in np.argsort(counts, kind="stable") if counts[at]][:most]
-    rarities = np.log1p(vocabulary.documents / counts[kept])
-    return [terms[at] for at in kept], (rarities / rarities.sum()).tolist()

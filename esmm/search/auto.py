@@ -1,125 +1,258 @@
-"""`--mode auto`: the space, sharpened by likeness to the query's items and by its literal words."""
+"""`--mode auto`: the sum of all the evidence that a document is the one that is wanted, or of its kind.
 
-from collections.abc import Iterator
-from typing import Any
+Each part adds 0 for a document that it knows nothing about, so none takes away what another gives.
+The unit is the eigenmap's cosine: about what being of the query's kind is worth.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from esmm.descriptors.words import words
-from esmm.documents import Item
-from esmm.search.annotating import word_clauses
-from esmm.search.clauses import chance_in_space, codes_of, item_clauses, knn, note_unplaced, space_clause
-from esmm.search.probe import UNLIKE, Knn, Plan, Probe, evenly_spaced
-from esmm.store.encoding import digest_of, direction_bytes, hexes, item_terms, item_words
-from esmm.store.mappings import has_graph
+from esmm.documents import Floats, Item
+from esmm.model.hinge import Hinge
+from esmm.search import words
+from esmm.search.modes import RELATED, in_the_space, likeness, linked
+from esmm.search.plan import Nearest, Plan, correction_name
+from esmm.search.prepared import UNLIKE, PreparedQuery, evenly_spaced, vectors
+from esmm.store import annotations, dsl
+from esmm.store.encoding import digest_of, folded_name
 
-_MOST_ITEMS = 4
-"""Each `knn` clause costs about as much as the rest of the request."""
-_MOST_COPIES = 64
-_MOST_TERMS = 256
-_COMMON_WORDS = 0.5
-"""What a document gains by having all the query's words, where a cosine counts 1."""
-_JOINT_WORDS, _JOINT_PICTURES = 16.0, 4.0
-"""Between words and pictures, a joint model's cosines all lie within about 0.15."""
-_WHOLE_TEXT = 4
-"""Words."""
-
-
-def plan(probe: Probe) -> Plan:
-    probe.check_options()
-    joint = list(_joint_clause(probe))
-    jointly = [item.modality for item in probe.items if joint and _is_joint(probe, item.modality)]
-    note_unplaced(probe, besides=jointly)
-    weight = _weight_beside_joint(probe) if joint else 1.0
-    space = list(space_clause(probe, probe.generation.model.embed(probe.batch), weight))
-    above_all = 6.0 + sum(each.clause["boost"] for each in joint)
-    found = Plan([*space, *joint], [*_literal_clauses(probe, above_all), *word_clauses(probe)])
-    if not joint:  # The joint model may be sure where the space is not.
-        found.chance = chance_in_space(probe, space)
-
-    # A bag of words is sharpened by its literal words instead.
-    sharp = [
-        item
-        for modality, items in probe.known.items()
-        for item in items
-        if not (item.implied or (item.text and probe.is_bag_of_words(modality)))
-    ]
-    sharpened = _sharpened(probe, sharp)
-    for modality, items in sharpened.items():
-        share = probe.weight(modality) / sum(map(probe.weight, probe.known)) / len(items)
-        strength = probe.generation.model.modalities[modality].likeness_weight * share
-        found.knn += item_clauses(probe, items, codes_of(probe, items), strength=strength)
-    if sum(map(len, sharpened.values())) < len(sharp):
-        found.should.append(_copy_clause(probe, sharp, above_all))
-    return found
+JOINT_WORDS, JOINT_FILES = 60.0, 8.0
+"""The weight of a joint model's cosine. Between words and pictures, its cosines all lie within about 0.15."""
+JOINT_BORDERLINE = {"google/siglip2-base-patch16-224": {"words": 0.09, "files": 0.65}}
+"""The cosine from which a match is likely, for words and for files. Other models' are estimated."""
+LIKENESS, LIKENESS_BY_SHARED, LIKENESS_OF_PARTS = 0.1, 0.4, 1.0
+"""What the tenth nearest item gains. A near copy must outweigh the shared block, and the mean of a long video."""
+NEAREST_REFERENCES = 3
+"""A near copy has one of them among its own eight."""
+DECISIVE = 1000.0
+"""For an exact copy, a name or a part number."""
+MOST_ITEMS, MOST_COPIES = 4, 64
 
 
-def _sharpened(probe: Probe, sharp: list[Item]) -> dict[str, list[Item]]:
-    """The items that get a `knn` clause of their own.
+@dataclass(frozen=True)
+class WordWeights:
+    each: float
+    """Of BM25, for any of the words."""
+    all: float
+    """Of BM25 again, for a document that has them all."""
+    bonus: float
+    """For having them all."""
 
-    Where several modalities place a query together, likeness adds next to nothing to its precision. So a large
-    collection, in which the clauses cost most, spends them only on a modality that outweighs the others.
+
+ALONE, BESIDE_FILES = WordWeights(0.3, 1.0, 1.5), WordWeights(0.03, 0.0, 0.3)
+BESIDE_A_PICTURE = 0.03
+"""`each`, for a document whose picture the joint model has judged already."""
+
+
+def plan(query: PreparedQuery) -> Plan:
+    query.check_options()
+    plan = Plan(borderline=0.0)
+    has_files = any(not item.text for item in query.items if not item.implied)
+    # Where only some documents may be returned, the best of them may be far down among all.
+    share = min(query.ranking.candidates / query.generation.header.documents, 1)
+    if query.is_narrowed or (has_files and query.words):
+        share = max(share, 0.5)
+    _add_space(plan, query, share)
+    jointly, lift = _add_joint_models(plan, query, share)
+    query.note_unused(besides=[*jointly, *(["text"] if "text" in query.generation.kinds else [])])
+    if query.words:
+        _add_words(plan, query, has_files=has_files, lift=lift)
+    _add_likeness(plan, query)
+    _add_decisive(plan, query)
+    plan.borderline = plan.borderline or 1.0
+    return plan
+
+
+def _add_space(plan: Plan, query: PreparedQuery, share: float) -> None:
+    """The eigenmap and its detail, in one inner product: see model/default/detail.py."""
+    model = query.generation.model
+    if not query.known or not model.hinge:
+        plan.nearest += in_the_space(query)
+        return
+    detail = model.eigenmap.detail
+    emphasis = detail.emphasis({name: query.weight(name) for name in query.known})
+    vector = model.eigenmap.query_in_detail(query.batch, emphasis)
+    if not vector.any():
+        return
+    nearest, threshold = _hinged("space", "embedding", model.hinge, vector, 1.0, share)
+    plan.nearest.append(replace(nearest, within=linked(query)))
+    plan.baseline += threshold
+    # A borderline hit is about half as near as the usual good one.
+    returned = [name for name in emphasis.own if query.ranking.returns in (None, name)]
+    usual = sum(emphasis.own[name] * detail.own[name].weight * detail.own[name].tenth for name in returned)
+    usual += emphasis.shared * detail.shared.weight * detail.shared.agreement if detail.shared else 0
+    plan.borderline += RELATED + usual / 2
+
+
+def _add_joint_models(plan: Plan, query: PreparedQuery, share: float) -> tuple[set[str], float | None]:
+    """Modalities that one pretrained model describes meet without any linking document.
+
+    Returns the query's modalities that were used, and for words, the score of a picture that shows them.
     """
-    modalities = sorted({item.modality for item in sharp}, key=lambda name: (-probe.weight(name), name))
-    if len(modalities) > 1 and has_graph(probe.generation):
-        modalities = modalities[: probe.weight(modalities[0]) > probe.weight(modalities[1])]
-    each = max(1, _MOST_ITEMS // max(1, len(modalities)))
-    return {
-        name: evenly_spaced([item for item in sharp if item.modality == name], each)
-        for name in modalities[:_MOST_ITEMS]
+    used: set[str] = set()
+    lift = None
+    joints = query.generation.model.joints
+    for name, joint in joints.items():
+        wanted = [item for item in query.items if query.joint_of(item) == name and not item.implied]
+        asked = {item.modality for item in wanted}
+        if not asked or (
+            len(asked) == 1 and list(asked) == joint.modalities
+        ):  # The space has compared those.
+            continue
+        vector = _direction(query, wanted, [item for item in query.unlike if query.joint_of(item) == name])
+        if not vector.any():
+            continue
+        of_words = asked == {"text"}
+        weight = (JOINT_WORDS if of_words else JOINT_FILES) * max(map(query.weight, asked))
+        vector = joint.query(vector, of_words=of_words)
+        label = "joint model" if len(joints) == 1 else f"joint model {name}"
+        nearest, threshold = _hinged(label, f"items.joint.{joint.field}", joint.hinge, vector, weight, share)
+        borderline = JOINT_BORDERLINE.get(name, {}).get("words" if of_words else "files")
+        borderline = borderline or joint.hinge.threshold(vector, 0.05)
+        plan.nearest.append(nearest)
+        plan.baseline += weight * threshold
+        plan.borderline = plan.borderline / 2 + weight * max(borderline, 0.01)
+        used |= asked
+        if of_words:
+            lift = weight * max(1.25 * borderline - threshold, 0)
+    return used, lift
+
+
+def _direction(query: PreparedQuery, wanted: Sequence[Item], unwanted: Sequence[Item]) -> Floats:
+    """The mean of each modality's items, so that a clip's many frames do not drown its words."""
+    modalities = {item.modality for item in wanted}
+    total = sum(map(query.weight, modalities))
+    means = [
+        vectors([item for item in wanted if item.modality == name]).mean(axis=0)
+        * (query.weight(name) / total)
+        for name in sorted(modalities)
+    ]
+    pull: Floats = np.sum(means, axis=0)
+    return pull - np.float32(UNLIKE) * vectors(unwanted).mean(axis=0) if unwanted else pull
+
+
+def _hinged(
+    name: str, field: str, hinge: Hinge, vector: Floats, weight: float, share: float
+) -> tuple[Nearest, float]:
+    """Scores how far a document's inner product is above the threshold, which `share` of the documents pass."""
+    hinged = hinge.query(vector, hinge.threshold(vector, share))
+    return Nearest(name, field, hinged.vector.tobytes().hex(), weight / hinged.unit), hinged.threshold
+
+
+def _add_words(plan: Plan, query: PreparedQuery, *, has_files: bool, lift: float | None) -> None:
+    """`lift` is given where a joint model scores pictures for these words."""
+    found, generation = words.rarest(query.words), query.generation
+    weights, total_idf = BESIDE_FILES if has_files else ALONE, sum(word.idf for word in found)
+    others = [weight for name, weight in query.weights.items() if name != "text"]
+    scale = query.weight("text") / max(others, default=1)
+    each = unpictured = weights.each * scale
+    if lift is not None:
+        # A document with no picture to judge is taken to show as much of the query as it has of its words.
+        each, unpictured = BESIDE_A_PICTURE * scale, unpictured + lift / total_idf
+    pictured = dsl.all_of(
+        [dsl.any_term("modalities", ["image", "mesh", "video"])], unless=[dsl.any_term("modalities", ["pdf"])]
+    )
+    for word in found:
+        ways = [word.exactly(each)]
+        if inexact := word.inexactly():
+            ways.append(dsl.constant(dsl.sum_of(inexact), each * word.idf * words.INEXACT))
+        plan.clauses[f"word {word.spelling}"] = dsl.best_of(ways)
+        if word.count and annotations.PART in generation.header.chunks:
+            plan.clauses[f"suits {word.spelling}"] = dsl.term("esmm.guessed", word.term, each * word.idf)
+    if lift is not None:
+        stems = " ".join(word.term for word in found)
+        plan.clauses["words, with no picture"] = dsl.all_of(
+            [dsl.match(words.TERMS, stems, unpictured - each)], unless=[pictured]
+        )
+    plan.clauses["passage"] = dsl.best_item(
+        words.passage_with(query.words, weights.each * scale, every=False)
+    )
+    if not has_files and lift is None:
+        plan.only_words = True
+        plan.borderline += 0.75 * each * total_idf
+
+    for word in found:
+        if word.correction:
+            plan.corrections[word.spelling] = word.correction
+            plan.clauses[correction_name(word.spelling, word.correction)] = dsl.constant(
+                word.inexactly()[-1], 0
+            )
+        if word.is_typed and (not word.count or query.ranking.filters) and (lift is None or word.correction):
+            plan.doubted[word.spelling] = dsl.sum_of([word.exactly(), *word.in_a_compound()])
+    if len(query.words) <= words.MOST_WORDS:
+        _add_all_words(plan, query, weights, scale)
+
+
+def _add_all_words(plan: Plan, query: PreparedQuery, weights: WordWeights, scale: float) -> None:
+    plan.all_words = every = words.all_words(query.words)
+    if not weights.all:
+        plan.clauses["all words"] = dsl.constant(every, weights.bonus * scale)
+        # The documents that have the words put forward their own candidates, which may be none of the nearest.
+        plan.nearest = [
+            replace(each, within=[*each.within, side])
+            for each in plan.nearest
+            for side in (every, dsl.none_of(every))
+        ]
+        return
+    written = dsl.match("text", " ".join(item.text or "" for item in query.typed)[:500])
+    extras = [dsl.constant(dsl.EVERYTHING, weights.bonus), *words.together(query.words), written]
+    plan.clauses["all words"] = dsl.all_of([every], plus=extras)
+    plan.clauses["all words in a passage"] = dsl.best_item(words.passage_with(query.words, every=True))
+
+
+def _add_likeness(plan: Plan, query: PreparedQuery) -> None:
+    """Compares the query's items with single items, which finds a near copy of one part of a document.
+
+    The embedding does that by itself for a user's vectors, if the query and each document are one of each modality.
+    """
+    model, kinds = query.generation.model, query.generation.kinds
+    files = {
+        name: [item for item in items if not (item.implied or item.text)]
+        for name, items in query.known.items()
     }
-
-
-def _copy_clause(probe: Probe, items: list[Item], boost: float) -> dict[str, Any]:
-    """Puts first the documents that hold the very same items, without a `knn` clause for each."""
-    digests = " ".join(digest_of(item) for item in evenly_spaced(items, _MOST_COPIES))
-    name = {"_name": "same item"} if probe.ranking.explain else {}
-    return {"match": {"esmm.digests": {"query": digests, "boost": boost, **name}}}
-
-
-def _joint_clause(probe: Probe) -> Iterator[Knn]:
-    """Where one pretrained model describes several modalities, they meet without any linking document."""
-    wanted = [item for item in probe.items if _is_joint(probe, item.modality) and not item.implied]
-    asked = {item.modality for item in wanted}
-    if not asked or (len(asked) == 1 and asked == probe.generation.joint.keys()):
+    if model.hinge and all(
+        len(files.get(name, ())) == 1 and not (modality.several or kinds[name].descriptor)
+        for name, modality in model.modalities.items()
+    ):
         return
-    vector = np.mean([probe.weight(item.modality) * np.asarray(item.vector) for item in wanted], axis=0)
-    if unwanted := [np.asarray(item.vector) for item in probe.unlike if _is_joint(probe, item.modality)]:
-        vector -= UNLIKE * np.mean(unwanted, axis=0)
-    if vector.any():
-        boost = _JOINT_WORDS if asked == {"text"} else _JOINT_PICTURES
-        yield knn(probe, "joint model", "items.joint", hexes(direction_bytes(vector[None]))[0], boost=boost)
+    shared = model.eigenmap.detail.shared if model.hinge else None
+    usual = LIKENESS + LIKENESS_BY_SHARED * (shared.weight if shared else 0)
+    heaviest = sorted((name for name in files if files[name]), key=lambda name: -query.weight(name))[
+        :MOST_ITEMS
+    ]
+    for name in heaviest:
+        items = evenly_spaced(files[name], MOST_ITEMS // len(heaviest))
+        strength = (
+            max(usual, LIKENESS_OF_PARTS * model.modalities[name].several) * query.weight(name) / len(items)
+        )
+        plan.nearest += likeness(query, items, strength, NEAREST_REFERENCES)
+        plan.borderline += strength * len(items) / 2
 
 
-def _weight_beside_joint(probe: Probe) -> float:
-    """The space has learned from whole texts, and places a word or two less surely than the joint model does."""
-    if not all(item.text for item in probe.items):
-        return 1.0
-    count = sum(len(words(item.text or "")) for item in probe.items)
-    return min(max(count, 1) / _WHOLE_TEXT, 1.0)
-
-
-def _is_joint(probe: Probe, modality: str) -> bool:
-    return any(kind.joint == probe.joint_of(modality) for kind in probe.generation.joint.values())
-
-
-def _literal_clauses(probe: Probe, above_all: float) -> Iterator[dict[str, Any]]:
-    """Words count by their rarity. One that hardly any document has, such as a part number, decides alone."""
-    typed = item_words(item for item in probe.items if not item.implied)
-    if not typed:
+def _add_decisive(plan: Plan, query: PreparedQuery) -> None:
+    """A typed word that equals a title is no copy. One that is an id, a file's name or a rare code decides."""
+    files = [item for item in query.items if not item.implied and (item.path or not item.text)]
+    if files:
+        digests = " ".join(digest_of(item) for item in evenly_spaced(files, MOST_COPIES))
+        plan.clauses["same item"] = dsl.match("esmm.digests", digests, DECISIVE)
+    if not (typed := [(item.text or "").strip() for item in query.typed]):
         return
-    vocabulary = probe.generation.vocabulary
-    frequencies = vocabulary.frequencies(typed)
-    rarities = np.log1p(vocabulary.documents / (frequencies + 0.5))
-    boosts = probe.weight("text") * _COMMON_WORDS * rarities / rarities.sum()
-    borrowed = set(probe.liked)
-    own = set(item_terms([item for item in probe.items if item not in borrowed]))
-    rare = (frequencies <= max(3, vocabulary.documents / 1000)) & [term in own for term in typed]
-    boosts += probe.weight("text") * above_all * rare
-    terms = list(typed)
-    for at in np.argsort(frequencies, kind="stable")[:_MOST_TERMS]:
-        clause = {"filter": {"term": {"esmm.terms": terms[at]}}, "boost": float(boosts[at])}
-        yield {
-            "constant_score": clause
-            | ({"_name": f"word {typed[terms[at]]}"} if probe.ranking.explain else {})
-        }
+    if names := [text for text in typed if len(text) <= 512]:
+        folded = list(map(folded_name, names))
+        named = dsl.sum_of([dsl.ids({*names, *folded}), dsl.any_term("esmm.names", folded)])
+        plan.clauses["name"] = dsl.constant(named, DECISIVE / 2)
+    rare = max(3, query.generation.vocabulary.documents / 1000)
+    for word in words.rarest(query.words):
+        if word.is_typed and word.count <= rare and _is_code(word.term):
+            plan.clauses[f"code {word.spelling}"] = dsl.constant(
+                dsl.term(words.TERMS, word.term), DECISIVE / 10
+            )
+    if not query.words:  # Such as "The Who".
+        plan.clauses["words"] = dsl.match("text", " ".join(typed)[:500], every=True)
+
+
+def _is_code(term: str) -> bool:
+    """Such as XK-4471 or 88310, but not a year or a size."""
+    return len(term) >= 5 and any(map(str.isdigit, term))

@@ -1,56 +1,124 @@
-"""Which of a hit's items matched: the picture in an album, or the moment in a recording."""
+"""Which of a hit's items matched: the picture in an album, the moment in a video, or the page of a PDF."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from esmm.chunks import batched
-from esmm.documents import Document, Floats, Item
+from esmm.documents import Item
 from esmm.model.batch import Batch, Items
-from esmm.search.hits import Hit
-from esmm.search.probe import Probe, vectors
-from esmm.store import reading
+from esmm.search import words
+from esmm.search.modes import codes_of
+from esmm.search.plan import Plan
+from esmm.search.prepared import PreparedQuery, vectors
+from esmm.search.query import WIDEST_WINDOW
+from esmm.store import dsl, reading
+from esmm.store.dsl import Dsl
+from esmm.store.encoding import hexes
+
+if TYPE_CHECKING:
+    from esmm.search.hits import Hit
+
+_POSITION = "items.position"
 
 
-def put_matches_first(hits: list[Hit], probe: Probe) -> None:
-    """Reorders each hit's items. Only hits with several items of the wanted modality cost a request."""
-    returns, undecided = probe.ranking.returns, {}
+def put_matches_first(hits: Sequence["Hit"], query: PreparedQuery, plan: Plan) -> None:
+    """Hits come with all their parts, and leave with each file once. Only those with a choice cost a request."""
+    returns = query.ranking.returns
+    undecided = [hit for hit in hits if len({item.listed_as for item in hit.items}) < len(hit.items)]
+    best = _best_parts(undecided, query, plan) if undecided and query.items else {}
     for hit in hits:
-        modalities = [item.modality for item in hit.items]
-        if returns is None and len(set(modalities)) == len(modalities):
-            continue
-        wanted = returns or max(modalities, key=lambda name: (name in probe.known, modalities.count(name)))
-        hit.items.sort(key=lambda item: item.modality != wanted)
-        if modalities.count(wanted) > 1 and wanted != "text" and wanted in probe.generation.model.modalities:
-            undecided[hit.id] = hit
-    namespace = probe.generation.namespace
-    for ids in batched(undecided, 50):
-        for id, document in reading.documents_of(
-            namespace.cluster, namespace.of("search", probe.generation.id), ids
-        ).items():
-            _reorder(undecided[id], document, probe)
+        if part := best.get(hit.id):
+            hit.items = _files([part, *hit.items], part)
+        elif len(hit.items) > 1 or hit.items[0].container:
+            hit.items = _files(hit.items, None)
+        if returns:
+            hit.items.sort(key=lambda item: item.modality != returns)
 
 
-def _reorder(hit: Hit, document: Document, probe: Probe) -> None:
-    modality = hit.items[0].modality
-    stored = [item for item in document.items if item.modality == modality and not item.implied]
-    if len(stored) == sum(
-        item.modality == modality for item in hit.items
-    ):  # unless it has just been rewritten
-        order = np.argsort(_distances(stored, probe), kind="stable")
-        hit.items[: len(stored)] = [hit.items[at] for at in order]
+def _files(parts: Sequence[Item], matching: Item | None) -> list[Item]:
+    """Only the part that matches has a position, so that none is claimed for a recording found by its name."""
+    files: dict[object, Item] = {}
+    for part in parts:
+        start, page = (part.start, part.page) if part is matching else (None, None)
+        files.setdefault(part.path or part, Item(part.listed_as, part.path, start=start, page=page))
+    return list(files.values())
 
 
-def _distances(items: list[Item], probe: Probe) -> Floats:
-    """From each item to the query: by descriptor if the query has that modality, else through the space."""
-    generation, modality = probe.generation, items[0].modality
-    model, own = generation.model, vectors(items)
-    alone = Batch(len(items), {modality: Items(own, np.arange(len(items)))})
-    joint = generation.kinds[modality].joint
-    if modality in probe.known:
-        theirs = model.codes(probe.batch)[modality].flat[: len(probe.known[modality])].astype(np.float32)
-        ours = model.codes(alone)[modality].flat.astype(np.float32)
-    elif joint and (asked := [item for item in probe.items if probe.joint_of(item.modality) == joint]):
-        theirs, ours = vectors(asked), own
-    else:
-        theirs, ours = model.embed(probe.batch), model.embed(alone)
-    squared = (ours**2).sum(axis=1)[:, None] - 2 * ours @ theirs.T + (theirs**2).sum(axis=1)
-    return squared.min(axis=1)  # type: ignore[no-any-return]
+def _best_parts(hits: Sequence["Hit"], query: PreparedQuery, plan: Plan) -> dict[str, Item]:
+    namespace, returns = query.generation.namespace, query.ranking.returns
+    index = namespace.of("search", query.generation.id)
+    best: dict[str, Item] = {}
+    comparisons = list(_comparisons(query, plan))
+    asked = [
+        (hit, _body(hit.id, clause)) for hit in hits for needs, clause in comparisons if _has(hit, needs)
+    ]
+    replies = reading.search_many(namespace.cluster, index, [body for _, body in asked]) if asked else []
+    for (hit, _), reply in zip(asked, replies, strict=True):
+        for position in _positions(reply):
+            # The document may have been rewritten meanwhile.
+            if position < len(hit.items) and returns in (None, hit.items[position].listed_as):
+                best.setdefault(hit.id, hit.items[position])
+    albums = [hit for hit in hits if hit.id not in best and query.known and _album(hit, returns)]
+    stored = reading.documents_of(namespace.cluster, index, [hit.id for hit in albums])
+    for hit in albums:
+        if hit.id in stored and (
+            path := _nearest_in_the_space(stored[hit.id].items, _album(hit, returns), query)
+        ):
+            best[hit.id] = Item(_album(hit, returns)[0].modality, path)
+    return best
+
+
+def _comparisons(query: PreparedQuery, plan: Plan) -> Iterator[tuple[Sequence[str], Dsl]]:
+    """Queries on items, the most telling first, each with the modalities that it compares."""
+    model = query.generation.model
+    if query.typed and query.words:
+        yield ["text"], words.passage_with(query.words, every=True)
+    for modality in sorted(query.known, key=lambda name: (name != "image", name)):
+        # The first part of a clip says where it begins.
+        if first := next((item for item in query.known[modality] if not (item.text or item.implied)), None):
+            flat = hexes(codes_of(query, [first]).flat)[0]
+            yield [modality], {"knn": dsl.knn(f"items.flat.{modality}", flat, 1)}
+    vectors_by_field = {each.field: each.vector for each in plan.nearest}
+    for joint in model.joints.values():
+        if vector := vectors_by_field.get(field := f"items.joint.{joint.field}"):
+            yield joint.modalities, {"knn": dsl.knn(field, vector, 1)}
+    if query.words:
+        yield ["text"], words.passage_with(query.words, every=False)
+
+
+def _has(hit: "Hit", modalities: Sequence[str]) -> bool:
+    """Only the texts in a video or a PDF are indexed one by one."""
+    return any(
+        item.modality in modalities and (item.container or item.modality != "text") for item in hit.items
+    )
+
+
+def _body(id: str, clause: Dsl) -> Dsl:
+    own = dsl.ids([id])
+    if "knn" in clause:  # With no more items than candidates, Lucene compares just these, and exactly.
+        clause = {"knn": clause["knn"] | {"filter": own, "num_candidates": WIDEST_WINDOW}}
+    return {"query": dsl.all_of([own, dsl.best_item(clause, fetch=_POSITION)]), "_source": False}
+
+
+def _positions(reply: Any) -> list[int]:
+    """One or none. An implied item has no position."""
+    inner = [each for hit in reply["hits"]["hits"] for each in hit["inner_hits"]["items"]["hits"]["hits"]]
+    return [each["fields"][_POSITION][0] for each in inner if _POSITION in each.get("fields", {})]
+
+
+def _album(hit: "Hit", returns: str | None) -> list[Item]:
+    """The hit's whole files of one modality, if it has several."""
+    files = [item for item in hit.items if item.path and item.start is None and not item.container]
+    modalities = [item.modality for item in files if item.modality != "text"]
+    wanted = returns or max(modalities, key=modalities.count, default=None)
+    return [item for item in files if item.modality == wanted] if modalities.count(wanted or "") > 1 else []
+
+
+def _nearest_in_the_space(stored: Sequence[Item], album: Sequence[Item], query: PreparedQuery) -> str | None:
+    model, modality, paths = query.generation.model, album[0].modality, {item.path for item in album}
+    items = [item for item in stored if item.modality == modality and item.path in paths and not item.implied]
+    if not items or modality not in model.modalities:
+        return None
+    alone = model.embed(Batch(len(items), {modality: Items(vectors(items), np.arange(len(items)))}))
+    return items[int(np.square(alone - model.embed(query.batch)).sum(axis=1).argmin())].path

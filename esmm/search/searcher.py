@@ -2,19 +2,21 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from esmm.documents import Document, Item, is_id
-from esmm.errors import Error, NotFoundError, UsageError
+from esmm.errors import NotFoundError, UsageError
+from esmm.plain import spellings
+from esmm.search import auto, modes
 from esmm.search.annotating import Suggestion, suggest
-from esmm.search.explaining import add_shares
-from esmm.search.filters import all_of, refused_filter, translate
-from esmm.search.hits import Hits, to_hit
-from esmm.search.matching import put_matches_first
-from esmm.search.probe import Probe
+from esmm.search.filters import translate
+from esmm.search.hits import Hits, read_hits
+from esmm.search.plan import Plan
+from esmm.search.prepared import PreparedQuery
 from esmm.search.query import Filter, Query, Ranking
-from esmm.search.request import Request, build
-from esmm.store import generations, reading
+from esmm.search.request import Request
+from esmm.store import dsl, generations, reading
 from esmm.store.connection import Refusal
 from esmm.store.generations import Generation, Superseded
 from esmm.store.layout import Namespace
@@ -24,8 +26,7 @@ from esmm.store.settings import Kind
 
 T = TypeVar("T")
 
-_PATIENCE = 10.0
-"""Someone is waiting for a search, so it gives up sooner than a write."""
+_PLANNERS = {"auto": auto.plan, "space": modes.space, "similar": modes.similar, "footrule": modes.footrule}
 
 
 class Mismatch(UsageError):
@@ -60,18 +61,11 @@ class Searcher:
     def search(self, query: Query, ranking: Ranking) -> Hits:
         def act(generation: Generation) -> Hits:
             request = self._request(generation, query, ranking)
-            explain = {"include_named_queries_score": True} if request.explained else {}
-            try:
-                reply = reading.search(
-                    self.namespace.cluster,
-                    request.index,
-                    request.for_summaries(),
-                    patience=_PATIENCE,
-                    **explain,
-                )
-            except Refusal as refusal:
-                raise _explained(refusal, request) from None
-            return self._hits(request, reply)
+            explain = {"include_named_queries_score": True} if request.is_explained else {}
+            body, cluster = request.for_summaries(), self.namespace.cluster
+            with _blaming_the_user(ranking):
+                reply = reading.search(cluster, request.index, body, **request.parameters, **explain)
+            return read_hits(request, reply)
 
         return self.with_live(act)
 
@@ -79,7 +73,7 @@ class Searcher:
         """All in one `_msearch`."""
         if ranking.explain or ranking.mode == "sis":  # `_msearch` cannot give the scores of named parts.
             return [self.search(query, ranking) for query in queries]
-        return self._many(queries, ranking, Request.for_summaries, self._hits)
+        return self._many(queries, ranking, Request.for_summaries, read_hits)
 
     def ranked_ids(self, queries: Sequence[Query], ranking: Ranking) -> list[list[str]]:
         """Just the ids of each query's hits, which is much quicker for long rankings."""
@@ -87,7 +81,7 @@ class Searcher:
             queries,
             ranking,
             Request.for_ids,
-            lambda _, reply: [hit["sort"][1] for hit in reply["hits"]["hits"]],
+            lambda _, reply: [hit["sort"][-1] for hit in reply["hits"]["hits"]],
         )
 
     def request(self, query: Query, ranking: Ranking) -> Request:
@@ -101,17 +95,17 @@ class Searcher:
     ) -> list[Document]:
         """Stored documents, in the order of `ids`. One that fails the filters is reported as absent."""
         cluster, index = self.namespace.cluster, self.namespace.of("search", generation.id)
-        possible = list(filter(is_id, ids))
+        possible = [each for id in ids for each in spellings(id) if is_id(each)]
         if filters and possible:
-            query = all_of([{"ids": {"values": possible}}, *translate(generation, filters)])
-            hits = reading.search(cluster, index, {"query": query, "size": len(ids)})["hits"]["hits"]
+            query = dsl.all_of([dsl.ids(possible), *translate(generation, filters)])
+            hits = reading.search(cluster, index, {"query": query, "size": len(possible)})["hits"]["hits"]
             found = {hit["_id"]: from_record(hit["_source"]) for hit in hits}
         else:
             found = reading.documents_of(cluster, index, possible)
         for id in ids:
-            if id not in found:
+            if found.keys().isdisjoint(spellings(id)):
                 raise NotFoundError(f"{self.namespace.name} has no document {id!r}")
-        return [found[id] for id in ids]
+        return [next(found[each] for each in spellings(id) if each in found) for id in ids]
 
     def _many(
         self,
@@ -122,12 +116,10 @@ class Searcher:
     ) -> list[T]:
         def act(generation: Generation) -> list[T]:
             requests = [self._request(generation, query, ranking) for query in queries]
-            try:
-                replies = reading.search_many(
-                    self.namespace.cluster, requests[0].index, list(map(body_of, requests))
-                )
-            except Refusal as refusal:
-                raise _explained(refusal, requests[0]) from None
+            bodies = list(map(body_of, requests))
+            parameters = max((request.parameters for request in requests), key=len)
+            with _blaming_the_user(ranking):
+                replies = reading.search_many(self.namespace.cluster, requests[0].index, bodies, **parameters)
             return list(map(result_of, requests, replies))
 
         return self.with_live(act) if queries else []
@@ -136,19 +128,28 @@ class Searcher:
         generation.require_current()
         wanted, unwanted = _described(generation, query.items), _described(generation, query.unlike_items)
         given = len(wanted)
-        excluded = [*query.like, *query.unlike]
-        if excluded:
-            for at, document in enumerate(self.documents(generation, excluded, query.within)):
-                (wanted if at < len(query.like) else unwanted).extend(document.items)
-        return build(Probe(generation, ranking, wanted, unwanted, excluded, liked=wanted[given:]))
+        ids = [*query.like, *query.unlike]
+        judged = self.documents(generation, ids, query.within) if ids else []
+        for at, document in enumerate(judged):
+            (wanted if at < len(query.like) else unwanted).extend(document.items)
+        excluded = [document.id for document in judged]
+        prepared = PreparedQuery(generation, ranking, wanted, unwanted, excluded, liked=wanted[given:])
+        return Request(prepared, self._plan(prepared) if wanted else Plan())
 
-    def _hits(self, request: Request, reply: Any) -> Hits:
-        hits = Hits(map(to_hit, reply["hits"]["hits"]), request.probe.notes)
-        hits.notes += _doubts(hits, request)
-        if request.explained:
-            add_shares(hits, request)
-        put_matches_first(hits, request.probe)
-        return hits
+    def _plan(self, query: PreparedQuery) -> Plan:
+        mode = query.ranking.mode or ("space" if query.generation.settings.method == "paper" else "auto")
+        if mode == "sis":  # These two are imported late, as most searches need neither.
+            from esmm.search import sis
+
+            return sis.plan(query)
+        if mode == "dictionary":
+            from esmm.search import dictionary
+
+            searches, index = dictionary.key_searches(query), self.namespace.of("search", query.generation.id)
+            return dictionary.plan(
+                query, reading.search_many(self.namespace.cluster, index, searches) if searches else []
+            )
+        return _PLANNERS[mode](query)
 
     def _reload(self, stale: Generation | None) -> Generation:
         """The live generation: the same object as before, unless something about it has changed."""
@@ -161,22 +162,16 @@ class Searcher:
             return self._generation
 
 
-def _doubts(hits: Hits, request: Request) -> Iterator[str]:
-    """The notes that only the reply can give."""
-    probe, ranking = request.probe, request.probe.ranking
-    if ranking.offset:
-        return
-    if hits and hits[0].score < request.plan.chance:
-        yield "no hit is much nearer to the query than chance would put it"
-    elif not (hits or hits.notes or ranking.filters) and ranking.returns in probe.generation.header.implied:
-        yield f"no {ranking.returns} item matches; names and renders link documents, but are not returned"
-
-
-def _explained(refusal: Refusal, request: Request) -> Error:
-    """Blame the filter, which is the only part of a request that the user wrote."""
-    return (
-        refused_filter(refusal.reason) if refusal.status == 400 and request.probe.ranking.filters else refusal
-    )
+@contextmanager
+def _blaming_the_user(ranking: Ranking) -> Iterator[None]:
+    """A filter and a `query` are the only parts of a request that the user wrote."""
+    try:
+        yield
+    except Refusal as refusal:
+        if refusal.status != 400 or not (ranking.filters or ranking.query):
+            raise
+        parts = [name for name, given in (("filter", ranking.filters), ("query", ranking.query)) if given]
+        raise UsageError(f"the {' or the '.join(parts)} is wrong: {refusal.reason}") from None
 
 
 def _described(generation: Generation, items: Sequence[Item]) -> list[Item]:

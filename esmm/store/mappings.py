@@ -30,20 +30,18 @@ def documents_index(generation: Generation) -> dict[str, Any]:
     fields = index["mappings"]["properties"]
     items = fields["items"]["properties"]
 
-    fields["embedding"]["dims"] = model.dimensions
-    if not model.unit:
+    fields["embedding"]["dims"] = model.hinge.width if model.hinge else model.dimensions
+    if not model.hinge:
         fields["embedding"]["similarity"] = "l2_norm"
+    flat, joint = (items[name]["properties"]["MODALITY"] for name in ("flat", "joint"))
     if not has_graph(generation):
-        fields["embedding"]["index_options"] = items["joint"]["index_options"] = {"type": "flat"}
-
-    flat = items["flat"]["properties"]["MODALITY"]
+        fields["embedding"]["index_options"] = joint["index_options"] = {"type": "flat"}
     items["flat"]["properties"] = {
         name: flat | {"dims": each.width} for name, each in model.modalities.items()
     }
-    if generation.joint:
-        items["joint"]["dims"] = next(iter(generation.joint.values())).length
-    else:
-        del items["joint"]
+    items["joint"]["properties"] = {
+        each.field: joint | {"dims": each.hinge.width} for each in model.joints.values()
+    }
     if settings.sis:
         fields["esmm"]["properties"] |= definition("sis")
 

@@ -13,9 +13,9 @@ import numpy as np
 import esmm.model
 from esmm.descriptors import words
 from esmm.documents import Item
-from esmm.model import annotation, modality, storage, surrogate
+from esmm.model import annotation, hinge, modality, storage, surrogate
 from esmm.model.batch import Batch, Items
-from esmm.model.default import eigenmap
+from esmm.model.default import detail, eigenmap
 from esmm.model.paper.network import fingerprints
 from esmm.model.sis import scheme
 from esmm.model.vocabulary import Vocabulary
@@ -41,6 +41,8 @@ def contract():
         "constants": {
             "length of an axis": modality.AXIS,
             "references of an item": modality.RANKS,
+            "constant columns": [hinge.CONSTANT, hinge.COLUMNS],
+            "columns of padding": detail.PADDING,
             "length of the word part": eigenmap.WORD_PART,
             "knots of an annotator": str(annotation.KNOTS.tolist()),
             "sis link in the text": scheme.IN_TEXT,
@@ -48,9 +50,10 @@ def contract():
         },
         "rules": {
             "terms": " ".join(words.terms(TEXT)),
+            "tails": " ".join(words.tails("steelsword colored")),
             "stop words": " ".join(sorted(words.STOP_WORDS)),
             "bag of words": pack(words.Words().describe("red red chair")),
-            "vocabulary hash": str(Vocabulary.fit([["chair"]]).hashes[0]),
+            "vocabulary hash": str(Vocabulary.fit([{"chair": "chairs"}]).hashes[0]),
             "surrogate text": surrogate.texts(np.array([[7, 2]]), "0:")[0],
             "packed vector": pack(vector),
             "item digest": digest_of(Item("a", vector=vector)),

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from esmm.model.batch import Batch, Items, presence, varied_sample
+from esmm.model.default.graph import edges, fit_reliability
+from esmm.model.default.views import fit_view
 from esmm.model.fitting import fit
 from esmm.model.space import Space, as_batch
 from tests.data import needs_data
@@ -20,7 +22,13 @@ def test_a_modality_that_says_nothing_is_not_relied_on(kind):
         "shuffled": rng.permutation(arrays["noise"]),
     }[kind]
     space = Space().fit(arrays)
-    reliability = {name: modality.reliability for name, modality in space.model_.modalities.items()}
+    views = {
+        name: fit_view(items, "none", rng, depth=128, landmarks=1024, functions=300)
+        for name, items in as_batch(arrays).items.items()
+    }
+    reliability = fit_reliability(
+        views, {name: edges(view, view.points, rng) for name, view in views.items()}, rng
+    )
     assert reliability["noise"] < 0.2 < 0.7 < min(reliability["image"], reliability["audio"])
     clean = Space().fit_transform({name: arrays[name] for name in ("image", "audio")})
     with_noise, without = (precision(rows, rows, labels, labels, k=30) for rows in (space.embedding_, clean))

@@ -15,6 +15,7 @@ from esmm.model.fitting import fit
 from esmm.model.model import Model, check_options
 from esmm.model.space import as_batch
 from esmm.model.storage import from_arrays, to_arrays
+from esmm.store.encoding import stored_embeddings
 from tests.model.support import METHODS, blobs, precision, query, rows_of
 
 ARRAYS, LABELS = blobs(360, {"image": 40, "audio": 12, "mesh": 25}, absent=0.3)
@@ -48,14 +49,18 @@ def test_documents_added_after_the_fit_are_found(model):
 
 
 def test_a_document_gets_the_same_result_alone_and_in_a_batch(model):
-    together = model.encode(as_batch(NEW), stored=True)
+    seeds = np.arange(len(NEW["image"]), dtype=np.uint32)
+    coordinates, embeddings = stored_embeddings(model, as_batch(NEW), seeds)
+    together = model.codes(as_batch(NEW))
     for row in range(0, 60, 3):
-        alone = model.encode(as_batch(rows_of(NEW, [row])), stored=True)
-        np.testing.assert_allclose(alone.embedding[0], together.embedding[row], atol=1e-4)
-        for name, codes in alone.codes.items():
+        alone = as_batch(rows_of(NEW, [row]))
+        own_coordinates, own_embedding = stored_embeddings(model, alone, seeds[[row]])
+        np.testing.assert_allclose(own_coordinates[0], coordinates[row], atol=1e-4)
+        np.testing.assert_allclose(own_embedding[0], embeddings[row], atol=1)
+        for name, codes in model.codes(alone).items():
             at = (~np.isnan(NEW[name][:row, 0])).sum()
-            np.testing.assert_array_equal(codes.flat[0], together.codes[name].flat[at])
-            np.testing.assert_array_equal(codes.ranks[0], together.codes[name].ranks[at])
+            np.testing.assert_array_equal(codes.flat[0], together[name].flat[at])
+            np.testing.assert_array_equal(codes.ranks[0], together[name].ranks[at])
 
 
 def test_a_model_survives_storage_without_pickles(model):
@@ -63,14 +68,11 @@ def test_a_model_survives_storage_without_pickles(model):
     np.savez(file, **to_arrays(model))
     file.seek(0)
     loaded = from_arrays(Model, dict(np.load(file, allow_pickle=False)))
-    before, after = model.encode(as_batch(NEW)), loaded.encode(as_batch(NEW))
-    np.testing.assert_array_equal(after.embedding, before.embedding)
-    np.testing.assert_array_equal(after.codes["mesh"].flat, before.codes["mesh"].flat)
-    assert (loaded.method, loaded.unit, loaded.extent) == (
-        model.method,
-        model.method == "default",
-        model.extent,
-    )
+    batch, seeds = as_batch(NEW), np.arange(len(NEW["image"]), dtype=np.uint32)
+    np.testing.assert_array_equal(loaded.embed(batch), model.embed(batch))
+    np.testing.assert_array_equal(*(stored_embeddings(each, batch, seeds)[1] for each in (loaded, model)))
+    np.testing.assert_array_equal(loaded.codes(batch)["mesh"].flat, model.codes(batch)["mesh"].flat)
+    assert (loaded.method, loaded.extent) == (model.method, model.extent)
     assert loaded.link("image", "audio") == model.link("image", "audio") > 0.9
 
 
@@ -88,23 +90,24 @@ def test_a_query_needs_only_numpy(model, tmp_path):
         from esmm.model.model import Model
         from esmm.model.storage import from_arrays
         model = from_arrays(Model, dict(np.load(sys.argv[1])))
-        model.encode(Batch(1, {"audio": Items(np.ones((1, 12), np.float32), np.zeros(1, np.intp))}))
+        model.embed(Batch(1, {"audio": Items(np.ones((1, 12), np.float32), np.zeros(1, np.intp))}))
         sys.exit("scipy" in sys.modules or "sklearn" in sys.modules)"""
     subprocess.run([sys.executable, "-c", script, tmp_path / "model.npz"], check=True)
 
 
 def test_unknown_modalities_are_ignored(model):
     sound = np.ones(12)
-    encoded = model.encode(query(audio=sound, smell=[1, 2]))
-    np.testing.assert_array_equal(encoded.embedding, model.embed(query(audio=sound)))
-    assert list(encoded.codes) == ["audio"]
+    np.testing.assert_array_equal(
+        model.embed(query(audio=sound, smell=[1, 2])), model.embed(query(audio=sound))
+    )
+    assert list(model.codes(query(audio=sound, smell=[1, 2]))) == ["audio"]
     assert not model.embed(query(smell=[1, 2])).any()
-    assert model.encode(Batch(0, {})).embedding.shape == (0, model.dimensions)
+    assert model.embed(Batch(0, {})).shape == (0, model.dimensions)
 
 
 def test_a_vector_of_the_wrong_length_is_refused(model):
     with pytest.raises(UsageError, match=r"audio vector has 3 numbers.*12"):
-        model.encode(query(audio=[1, 2, 3]))
+        model.embed(query(audio=[1, 2, 3]))
 
 
 def test_the_heavier_modality_decides(model):
@@ -204,8 +207,9 @@ def test_one_wild_vector_harms_no_other(method):
     arrays, labels = blobs(300, {"image": 20})
     arrays["image"][0] *= 1e7
     model = fit(as_batch(arrays), method=method)
-    encoded = model.encode(as_batch(arrays), stored=True)
-    for rows in (encoded.embedding, encoded.codes["image"].flat):
+    batch = as_batch(arrays)
+    stored = stored_embeddings(model, batch, np.arange(300, dtype=np.uint32))
+    for rows in (*stored, model.codes(batch)["image"].flat):
         assert precision(rows[1:], rows[1:], labels[1:], labels[1:]) > 0.95
 
 
@@ -224,16 +228,17 @@ def test_any_small_collection_gives_finite_results(seed, size, method, labelled)
     batch = Batch(size, items, [[str(label)] for label in rng.integers(3, size=size)] if labelled else None)
     model = fit(batch, method=method, scalings=scalings)
     for stored in (True, False):
-        encoded = model.encode(batch, stored=stored)
-        assert encoded.embedding.dtype == np.float32
-        assert np.isfinite(encoded.embedding).all()
-        assert np.isfinite(model.scatter_plot(encoded.embedding)[1]).all()
-    for name, codes in encoded.codes.items():
+        embedding = model.embed(batch, stored=stored)
+        assert embedding.dtype == np.float32
+        assert np.isfinite(embedding).all()
+        assert np.isfinite(model.scatter_plot(embedding)[1]).all()
+    if model.hinge:
+        assert np.isfinite(model.documents_in_detail(batch)).all()
+    for name, codes in model.codes(batch).items():
         modality = model.modalities[name]
         assert codes.flat.shape[1] == modality.width <= 1024
         assert all(len(set(row)) == min(8, modality.references) for row in codes.ranks.tolist())
         assert np.isfinite(codes.local_scale).all()
-        assert 0 < modality.reliability <= 1
         assert all(0 <= model.link(name, other) <= 1 for other in items)
     assert model.extent > 0
 

@@ -42,7 +42,7 @@ def test_meshes_sounds_and_vectors_are_annotated(new_collection, demo_files):
 def test_auto_finds_a_document_without_text_after_those_that_say_the_word(photos):
     hits = photos.search(text="crab", explain=True, k=9)
     assert set(ids(hits[:8])) == {f"sand-{n}" for n in range(0, 16, 2)}
-    assert hits[8].id == "bare-sand-0" and hits[8].why["suits crab"] > 1
+    assert hits[8].id == "bare-sand-0" and hits[8].why["suits crab"] > 0.5
 
 
 def test_what_is_missing_is_named(photos, collection, demo_files):

@@ -52,19 +52,20 @@ def test_a_rare_term_finds_its_document_first(things, text):
 def test_unseen_words_give_no_hits_and_a_note(things):
     hits = things.search(text="zeppelin quokka")
     assert hits == []
-    assert "none of these words" in hits.notes[0]
+    assert hits.notes == ['no document has "zeppelin" or "quokka"']
 
 
 def test_words_that_count_for_nothing_are_named(things):
     hits = things.search(text="zeppelin bells")
-    assert hits and hits.notes == [f'{things.name} did not have "zeppelin" when it was fitted']
+    assert hits and hits.notes == ['no document has "zeppelin"']
     assert things.search(text="bells").notes == []
-    assert "are ignored" in things.search(text="the").notes[0]
+    assert ids(things.search(text="for the")) == ["part"]
+    assert "as common as" in things.search(text="the who").notes[0]
 
 
 def test_hits_that_are_no_nearer_than_chance_come_with_a_note(things, demo_files):
     hits = things.search(demo_files / "ding.wav", filter="kind:box", mode="space")
-    assert hits and "chance" in hits.notes[0]
+    assert hits and "nothing matches well" in hits.notes[0]
     assert things.search(demo_files / "ding.wav", filter="kind:bell", mode="space").notes == []
 
 
@@ -109,4 +110,6 @@ def test_a_hit_in_a_long_recording_says_when(collection, demo_files, tmp_path):
     others = [esmm.Document(path.stem, audio=path) for path in demo_files.glob("things/b[ao]*.wav")]
     collection.add([esmm.Document("long", audio=tmp_path / "long.flac"), *others])
     hit = collection.search(demo_files / "ding.wav")[0]
-    assert (hit.id, hit.items[0].start, len(hit.items)) == ("long", 20, 4)
+    [file] = hit.items
+    assert hit.id == "long" and 20 <= file.start < 30
+    assert collection.search(text="long")[0].items[0].start is None

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import esmm
 from esmm.model.surrogate import footrule
-from esmm.search import clauses
+from esmm.search import modes
 from esmm.store.encoding import to_batch
 from tests.samples import clustered, ids, vector
 
@@ -24,7 +24,7 @@ def things(new_collection):
 
 def ranks(things, documents, modality):
     model = things.searcher.with_live(lambda live: live.model)
-    return model.encode(to_batch(documents)).codes[modality].ranks
+    return model.codes(to_batch(documents))[modality].ranks
 
 
 @settings(max_examples=30)
@@ -74,8 +74,8 @@ def test_the_plain_client_ranks_a_request_alike(things, client, mode, filter):
 @pytest.mark.parametrize("narrow", [False, True])
 def test_feedback_negations_and_pages_rank_alike_too(things, client, monkeypatch, mode, narrow):
     if narrow:
-        monkeypatch.setattr(clauses, "_SCAN_BELOW", 0)
-        monkeypatch.setattr(clauses, "_NARROW_BALLS", 0)
+        monkeypatch.setattr(modes, "_SCAN_BELOW", 0)
+        monkeypatch.setattr(modes, "_MANY_REFERENCES", 0)
     search = {"like": ["d0", "d1"], "unlike": "d2", "filter": "NOT label:c0", "mode": mode}
     search |= {"returns": "b", "offset": 5, "window": 15, "explain": True}
     hits = things.search(**search)
@@ -173,8 +173,11 @@ def test_search_many_equals_one_search_at_a_time(things):
         ({"text": 5}, "must be a string"),
         ({"vectors": np.ones(16)}, "name each vector"),
         ({"k": "2"}, "whole numbers"),
-        ({"filter": "n:many"}, "filter is wrong"),
-        ({"filter": "label:(c0"}, "filter is wrong"),
+        ({"filter": {"term": {"label": {"valeu": 1}}}}, "filter is wrong"),
+        ({"query": {"mathc": {}}}, "query is wrong"),
+        ({"min_confidence": 2}, "from 0 to 1"),
+        ({"sort": "colour"}, "no field 'colour'"),
+        ({"filter": "label:(c0"}, "parentheses"),
         ({"filter": '{"term": '}, "not valid JSON"),
         ({"returns": "mesh"}, "no mesh items"),
         ({"mode": "best"}, "no mode 'best'"),

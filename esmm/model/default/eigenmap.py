@@ -11,7 +11,8 @@ import numpy as np
 
 from esmm.documents import Floats
 from esmm.model.arrays import add_by_document, blocks, shares, squares, unit
-from esmm.model.batch import Batch, Items, Labels
+from esmm.model.batch import Batch, Labels
+from esmm.model.default.detail import Detail, Emphasis, Features, Sums
 from esmm.model.modality import Axes, Scaling
 from esmm.model.storage import key, stored_as
 
@@ -72,10 +73,14 @@ class Regressor:
     query_gain: Floats | None = key("query_gain", default=None)
     """(outputs,) multiplies a query's outputs, where only its expected words can lead to other modalities."""
 
-    def __call__(self, vectors: Floats, *, stored: bool) -> Floats:
+    def features(self, vectors: Floats) -> Features:
         scaled = self.sphere_map.scaling.unrounded(vectors)
         points = self.sphere_map(scaled)
-        outputs = self.kernel(points) @ self.weights
+        return Features(scaled, points, self.kernel(points))
+
+    def __call__(self, features: Features, *, stored: bool) -> Floats:
+        scaled, points = features.scaled, features.points
+        outputs = features.radial @ self.weights
         outputs += self.bias
         if self.sphere_map.scaling.idf is not None:
             outputs *= points.any(axis=1, keepdims=True)
@@ -122,18 +127,29 @@ class Eigenmap:
     regressors: Mapping[str, Regressor] = key("regressors")
     diffusion: Diffusion = key("diffusion")
     labels: Labels | None = key("labels", default=None)
+    detail: Detail = key("detail", default=Detail({}))
 
     @property
     def dimensions(self) -> int:
         return int(self.diffusion.anchor_embedding.shape[1])
 
-    def embed(self, batch: Batch, *, stored: bool) -> Floats:
+    def embed(self, batch: Batch, *, stored: bool, detail: Sums | None = None) -> Floats:
+        """(size, dimensions) unit vectors. The items' parts of the detail are added to `detail` on the way."""
         if stored and self.labels:
             batch = self.labels.added_to(batch)
         sums = np.zeros((batch.size, len(self.diffusion.residual)), np.float32)
         for name, items in batch.items.items():
-            if regressor := self.regressors.get(name):
-                self._add(sums, regressor, items, stored=stored)
+            if not (regressor := self.regressors.get(name)):
+                continue
+            weights = items.weights
+            if weights is None and len(items.documents) > 1:
+                weights = shares(items.documents)
+            for rows in blocks(len(items.vectors), max(len(regressor.weights), items.vectors.shape[1])):
+                features = regressor.features(items.vectors[rows])
+                parts = self.detail.parts(name, features, detail) if detail else []
+                for totals, part in [(sums, regressor(features, stored=stored)), *parts]:
+                    weighted = part if weights is None else part * weights[rows, None]
+                    add_by_document(totals, items.documents[rows], weighted)
         has_word_part = sums.shape[1] > len(self.diffusion.anchors)
         if has_word_part and any(items.weights is not None for items in batch.items.values()):
             sums /= self._heaviest(batch)  # in the word part too, only the ratios of the weights count
@@ -141,16 +157,16 @@ class Eigenmap:
             return self.diffusion(sums)
         return np.concatenate([self.diffusion(sums[rows]) for rows in blocks(batch.size, 512)])
 
-    @staticmethod
-    def _add(sums: Floats, regressor: Regressor, items: Items, *, stored: bool) -> None:
-        weights = items.weights
-        if weights is None and len(items.documents) > 1:
-            weights = shares(items.documents)
-        for rows in blocks(len(items.vectors), max(len(regressor.weights), items.vectors.shape[1])):
-            outputs = regressor(items.vectors[rows], stored=stored)
-            if weights is not None:
-                outputs *= weights[rows, None]
-            add_by_document(sums, items.documents[rows], outputs)
+    def documents_in_detail(self, batch: Batch) -> Floats:
+        """What Elasticsearch stores: each document's coordinates, followed by its detail."""
+        sums = self.detail.zeros(batch.size)
+        modalities = {name: items.documents for name, items in batch.items.items()}
+        return self.detail.of_documents(self.embed(batch, stored=True, detail=sums), sums, modalities)
+
+    def query_in_detail(self, batch: Batch, emphasis: Emphasis) -> Floats:
+        """The vector to multiply those with, for a batch of one."""
+        sums = self.detail.zeros(1)
+        return self.detail.of_query(self.embed(batch, stored=False, detail=sums), sums, emphasis)
 
     def _heaviest(self, batch: Batch) -> Floats:
         """(size, 1) the greatest total weight of any one modality."""

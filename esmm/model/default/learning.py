@@ -1,4 +1,4 @@
-"""Fits the default method: the eigenfunctions of the graph of documents, the word part, then the diffusion."""
+"""Fits the default method: the eigenfunctions of the graph of documents, the word part, the diffusion, the detail."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,8 +8,10 @@ from scipy import linalg, sparse, special
 from scipy.sparse.csgraph import connected_components
 
 from esmm.documents import Floats
-from esmm.model.arrays import Indices, add_by_document, blocks, squares, subsample, unit
+from esmm.model.arrays import Indices, add_by_document, squares, subsample, unit
 from esmm.model.batch import LABELS, Batch, Items, Labels, presence, varied_sample
+from esmm.model.default.detail import Detail
+from esmm.model.default.detail_fitting import by_document, fit_own_blocks, fit_shared_block
 from esmm.model.default.eigenmap import WORD_PART, Diffusion, Eigenmap, Regressor
 from esmm.model.default.graph import Eigenproblem, edges, fit_reliability
 from esmm.model.default.views import View, fit_view
@@ -52,10 +54,11 @@ def fit_eigenmap(
     population: int,
     labels: Labels | None,
     rng: np.random.Generator,
-) -> tuple[Eigenmap, dict[str, float]]:
-    """The map, and each modality's reliability. `batch` includes the labels, and may be a sample of `population`."""
-    budget = LEAN if max(batch.size, population) >= LARGE else AMPLE
-    batch = varied_sample(batch, DOCUMENTS, rng)
+) -> Eigenmap:
+    """`batch` includes the labels, and may be a sample of `population`."""
+    population = max(batch.size, population)
+    budget = LEAN if population >= LARGE else AMPLE
+    whole, batch = batch, varied_sample(batch, DOCUMENTS, rng)
     words = next((name for name in batch.items if name != LABELS and scalings[name] == "idf"), None)
     functions = int(np.clip(budget.functions // len(batch.items), 48, 384))
     views = {
@@ -90,7 +93,9 @@ def fit_eigenmap(
     diffusion = fit_diffusion(
         balanced_sample(batch.size, views, coordinates, rng), width, budget.dimensions, rng
     )
-    return Eigenmap(regressors, diffusion, labels), reliability
+    eigenmap = Eigenmap(regressors, diffusion, labels)
+    own = fit_own_blocks(views, eigenmap.embed(batch, stored=True), population, rng)
+    return replace(eigenmap, detail=Detail(own, fit_shared_block(whole, regressors, rng)))
 
 
 def add_words(
@@ -135,14 +140,7 @@ def fit_words(
     The eigenfunctions keep what a whole cluster of documents shares. One word asks for more detail than that, so
     each other modality also predicts the words by kernel ridge regression, on the axes that it can predict best.
     """
-    scaled = [
-        sparse.csr_array(unit(own.sphere_map.scaling(texts.vectors[rows])))
-        for rows in blocks(*texts.vectors.shape)
-    ]
-    owners = sparse.csr_array(
-        (own.shares, (texts.documents, np.arange(len(own.shares)))), (size, len(own.shares))
-    )
-    words = owners @ sparse.vstack(scaled)
+    words = by_document(texts, lambda vectors: sparse.csr_array(unit(own.sphere_map.scaling(vectors))), size)
     used = np.unique(words.indices)
     if not len(used):
         return None
