@@ -127,7 +127,7 @@ def all_modes(rows: Sequence[Row], vectors: np.ndarray) -> None:
     )
     report("no text: kernel ridge regression", kernel_ridge(rows, vectors))
     with scratch() as collection:
-        collection.add(documents(rows), sis=True)
+        collection.add(documents(rows), preset="classic", sis=True)
         for mode in ("auto", "space", "sis", "dictionary"):
             report(f"no text: {mode}", by_keyword(collection, rows, mode))
         annotation(collection, rows)
