@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from esmm.descriptors.regions import PIXELS, regions
 from esmm.descriptors.toolkit import blamed_on
@@ -115,10 +114,10 @@ def _seen(query: PreparedQuery, graph: Graph, pictures: Sequence[Item]) -> list[
 
 
 def _with_regions(query: PreparedQuery, item: Item) -> Item:
-    """The item as it is, if it has regions, or has no picture to take them from."""
-    if item.regions is not None or item.implied or not item.path:
+    """The item as it is, if it has regions, or has no picture file to take them from."""
+    if item.regions is not None or item.implied or item.container or not item.path:
         return item
-    if not query.generation.kinds["image"].descriptor or not (is_url(item.path) or Path(item.path).is_file()):
+    if not query.generation.kinds["image"].descriptor or not (is_url(item.path) or remote.is_file(item.path)):
         return item
     descriptor = query.generation.toolkit.descriptor("image")
     with blamed_on(item), remote.local_file(item.path) as file:

@@ -126,15 +126,6 @@ class Generation:
         """What each modality's surrogate tokens begin with."""
         return {modality: f"{slot}:" for slot, modality in enumerate(sorted(self.model.modalities))}
 
-    @cached_property
-    def joint(self) -> dict[str, Kind]:
-        """The modalities whose items can be compared with any query of one joint model."""
-        # Words are far nearer to words than to pictures, so they would crowd the pictures out.
-        shown = {name: kind for name, kind in sorted(self.kinds.items()) if kind.joint and name != "text"}
-        shown = {name: kind for name, kind in shown.items() if name in self.model.modalities}
-        first = next(iter(shown.values()), None)
-        return {name: kind for name, kind in shown.items() if first and kind.joint == first.joint}
-
     def part(self, name: str, cls: type[T]) -> T:
         """A part of the model, fetched on first use."""
         if name not in self._parts:

@@ -179,6 +179,20 @@ def test_a_mirrored_dented_or_repainted_mesh_is_no_copy(tmp_path):
     assert not same_mesh(red, saved("blue.ply", colour=(0, 0, 255, 255)))
 
 
+@pytest.mark.parametrize(
+    "shape", [trimesh.creation.box, trimesh.creation.icosphere, trimesh.creation.capsule]
+)
+def test_a_symmetric_mesh_is_known_in_any_pose_and_order_until_one_vertex_moves(tmp_path, shape):
+    mesh, files = shape(), [tmp_path / name for name in ("a.obj", "b.stl", "c.stl")]
+    mesh.export(files[0])
+    turned = trimesh.Trimesh(mesh.vertices * 7, np.random.default_rng(0).permutation(mesh.faces))
+    turned.apply_transform(trimesh.transformations.rotation_matrix(1.0, [1, 2, 3])).export(files[1])
+    turned.vertices[5] *= 1.01
+    turned.export(files[2])
+    assert same_mesh(files[0], files[1])
+    assert not same_mesh(files[0], files[2])
+
+
 def test_videos_animations_and_pdfs_are_compared_whole(collection, tmp_path):
     frames, song = shots(1, 1, 1), np.concatenate([tone(hertz, rate=48000) for hertz in (300, 400, 500)])
     write_video(tmp_path / "film.mp4", frames, sound=song)

@@ -60,7 +60,7 @@ def _whole_files(document: Document) -> Iterator[Item]:
             files.setdefault(item.path, []).append(item)
         elif item.text:
             texts.append(item)
-        elif np.any(item.vector):
+        elif np.count_nonzero(np.asarray(item.vector)):
             yield item
     if texts and document.modalities == ["text"]:
         yield _joined(texts)

@@ -12,6 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 from scipy import fft
+from scipy.spatial import KDTree
 
 from esmm.documents import Floats
 from esmm.media import endings, streams
@@ -34,6 +35,8 @@ _FINE, _COARSE = 24, 6
 """How many grey levels an altered picture may differ by: around any pixel, and over any 16 x 16 of them."""
 _MOST_LAG = 0.25
 """Seconds by which two videos' frames may be out of step."""
+_MESH_ERROR = 5e-4
+"""How far rounding may move a point, as a share of the mesh's radius."""
 
 _RATE = 8000
 """Encoders keep the waveform of low frequencies, but may put other noise in place of the high ones."""
@@ -178,8 +181,7 @@ def _blocks(pieces: Iterable[Floats]) -> Iterator[Floats]:
 def same_mesh(a: Path, b: Path) -> Details:
     """The same triangles in any order, pose and scale. A mirror image is another mesh, and so is another paint."""
     meshes = read_mesh(a), read_mesh(b)
-    ours, theirs = map(_invariants, meshes)
-    if ours.shape != theirs.shape or np.abs(ours - theirs).max() > 1e-3:
+    if not _are_congruent(*map(_centres, meshes)):
         return None
     paint, other_paint = map(_paint, meshes)
     is_alike = paint.shape == other_paint.shape and np.abs(paint - other_paint).max(initial=0) <= _ROUNDING
@@ -188,17 +190,48 @@ def same_mesh(a: Path, b: Path) -> Details:
     return float(paint.size > 0), float(other_paint.size > 0)
 
 
-def _invariants(mesh: Mesh) -> Array:
-    """(3, triangles), each row sorted: distance from the centre, perimeter, and a number that a mirror negates."""
-    corners = mesh.vertices[mesh.faces if len(mesh.faces) else np.arange(len(mesh.vertices)).repeat(3)]
-    corners = corners.reshape(-1, 3, 3).astype(np.float64)
-    corners -= corners.mean(axis=(0, 1))
-    corners /= np.linalg.norm(corners, axis=2).max()
-    radii = np.linalg.norm(corners, axis=2)
-    sides = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2)
-    # Swapping two corners negates both factors, and a mirror only the first.
-    handedness = np.cbrt(np.linalg.det(corners) * (radii - np.roll(radii, 1, axis=1)).prod(axis=1))
-    return np.sort([radii.mean(axis=1), sides.mean(axis=1), handedness], axis=1)
+def _centres(mesh: Mesh) -> Array:
+    """Those of its triangles, or else its points, around the origin and within a radius of 1."""
+    vertices = mesh.vertices.astype(np.float64)
+    centres = vertices[mesh.faces].mean(axis=1) if len(mesh.faces) else vertices
+    middle = centres.mean(axis=0)
+    scaled: Array = (centres - middle) / np.linalg.norm(vertices - middle, axis=1).max()
+    return scaled
+
+
+def _are_congruent(ours: Array, theirs: Array) -> bool:
+    """Whether a rotation takes each of our points to one of theirs.
+
+    Two points fix a rotation. So two of ours are tried against their pairs of the same lengths and angle.
+    """
+    if len(ours) != len(theirs):
+        return False
+    first = ours[squares(ours).argmax()]
+    second = ours[squares(np.cross(ours, first)).argmax()]
+    local, tree, radii = ours @ _frame(first, second), KDTree(theirs), np.linalg.norm(theirs, axis=1)
+    for other_first in theirs[_smallest(np.abs(radii - np.linalg.norm(first)))]:
+        errors = np.abs(radii - np.linalg.norm(second)) + np.abs(theirs @ other_first - first @ second)
+        for other_second in theirs[_smallest(errors)]:
+            turned = local @ _frame(other_first, other_second).T
+            samples = turned[:: 1 + len(turned) // 64], turned  # A few points rule out most rotations.
+            if all(
+                np.isfinite(tree.query(each, distance_upper_bound=_MESH_ERROR)[0]).all() for each in samples
+            ):
+                return True
+    return False
+
+
+def _smallest(errors: Array) -> Array:
+    """The rows of the few least errors that rounding can explain. A symmetric mesh has many."""
+    rows = np.flatnonzero(errors < 2 * _MESH_ERROR)
+    return rows[np.argsort(errors[rows])[:24]]
+
+
+def _frame(first: Array, second: Array) -> Array:
+    """(3, 3) right-handed axes in its columns: along the first point, and then towards the second."""
+    axes, lengths = np.linalg.qr(np.transpose([first, second]))
+    axes = axes * np.where(lengths.diagonal() < 0, -1, 1)
+    return np.column_stack([axes, np.cross(*axes.T)])
 
 
 def _paint(mesh: Mesh) -> Array:
