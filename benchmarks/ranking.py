@@ -30,7 +30,7 @@ from esmm import Collection, Document, Hits, Item
 from esmm.chunks import batched
 from esmm.descriptors.toolkit import Toolkit
 from esmm.folders import cache_folder
-from esmm.search.query import Query, Ranking
+from esmm.search.query import UNSURE, Query, Ranking
 
 QUERIES = 600
 Ids = list[list[int]]
@@ -142,7 +142,7 @@ def altered(photo: bytes, rng: np.random.Generator) -> bytes:
 
 
 @cache
-def product_photos() -> dict[str, bytes]:
+def product_files() -> dict[str, bytes]:
     with tarfile.open(DATA / "products/images.tar.xz") as archive:
         return {member.name: archive.extractfile(member).read() for member in archive if member.isfile()}
 
@@ -154,17 +154,33 @@ def as_files(photos: Iterable[bytes]) -> Iterator[Item]:
             yield Item("image", f"{folder}/photo.jpg")
 
 
+def product_photos(
+    preset: str, count: int | None = None, queries: int = QUERIES
+) -> tuple[list[dict[str, Any]], list[Item], list[int], list[Item]]:
+    """The manifest's rows and their photos; then the rows that are asked for, and their altered photos."""
+    rows = manifest(DATA / "products/manifest.jsonl")[:count]
+    titled = [n for n, each in enumerate(rows) if each["unique"] and not each["untitled"]]
+    asked = np.random.default_rng(0).choice(titled, queries, replace=False).tolist()
+    originals = (product_files()[each["image"]] for each in rows)
+    copies = (altered(product_files()[rows[n]["image"]], np.random.default_rng(n)) for n in asked)
+    photos = described(f"products-{len(rows)}", preset, "image", lambda: as_files(originals))
+    return (
+        rows,
+        photos,
+        asked,
+        described(f"products-{len(rows)}-altered", preset, "image", lambda: as_files(copies)),
+    )
+
+
+def kind_of(product: dict[str, Any]) -> tuple[str, ...]:
+    return product["type"], product["colour"], product["gender"]
+
+
 def products(preset: str = "classic", count: int | None = None, queries: int = QUERIES) -> None:
-    rows, rng = manifest(DATA / "products/manifest.jsonl")[:count], np.random.default_rng(0)
-    name, kinds = f"products-{len(rows)}", [(each["type"], each["colour"], each["gender"]) for each in rows]
+    rows, photos, asked, shots = product_photos(preset, count, queries)
+    name, kinds, rng = f"products-{len(rows)}", list(map(kind_of, rows)), np.random.default_rng(1)
     titles = [None if each["untitled"] else each["title"] for each in rows]
-    unique = [n for n, each in enumerate(rows) if each["unique"]]
-    asked = rng.choice([n for n in unique if titles[n]], queries, replace=False).tolist()
-    untitled = [n for n in unique if not titles[n]][:queries]
-    originals = (product_photos()[each["image"]] for each in rows)
-    photos = described(name, preset, "image", lambda: as_files(originals))
-    copies = (altered(product_photos()[rows[n]["image"]], np.random.default_rng(n)) for n in asked)
-    shots = described(f"{name}-altered", preset, "image", lambda: as_files(copies))
+    untitled = [n for n, each in enumerate(rows) if each["unique"] and each["untitled"]][:queries]
     texts = described_texts(f"{name}-titles", preset, [each["title"] for each in rows])
     spelled = [titles[n].split() for n in asked]
     wordings = {
@@ -220,7 +236,7 @@ def products(preset: str = "classic", count: int | None = None, queries: int = Q
                 for hits, own in zip(results, asked, strict=True)
                 for hit in hits
             ]
-            sure = [float(np.mean(np.array(each) >= 0.5)) for each in (right, wrong)]
+            sure = [float(np.mean(np.array(each) >= UNSURE)) for each in (right, wrong)]
             parted = roc_auc_score([1] * len(right) + [0] * len(wrong), right + wrong)
             row(f"{key}: share of 0.5 or more", *sure, parted, roc_auc_score(*zip(*pairs, strict=True)))
 
@@ -321,7 +337,17 @@ def halves() -> None:
 def kinds() -> None:
     """P@10 by class, asking with one item."""
     (pixels, classes), (tests, wanted) = fashion_mnist(), fashion_mnist("test")
-    table("P@10, one item", "modality", "exact kNN", "space", "auto", "confidence AUC")
+    table(
+        "P@10, one item",
+        "modality",
+        "exact kNN",
+        "space",
+        "auto",
+        "confidence AUC",
+        "sure",
+        "right if so",
+        "if not",
+    )
     figures = []
     for name in [*SETS, "Fashion-MNIST"]:
         fashion = ({"image": pixels}, classes, {"image": tests[:1000]}, wanted[:1000])
@@ -337,10 +363,12 @@ def kinds() -> None:
                     ids_of(results),
                 )
                 right = [labels[np.array(each)[:, :10]] == asked[has, None] for each in rankings]
-                parted = roc_auc_score(right[2].ravel(), [hit.confidence for hits in results for hit in hits])
-                figures.append([*(each.mean() for each in right), parted])
+                confidences = np.array([[hit.confidence for hit in hits] for hits in results])
+                sure, parted = confidences >= UNSURE, roc_auc_score(right[2].ravel(), confidences.ravel())
+                split_up = [right[2][side].mean() if side.any() else np.nan for side in (sure, ~sure)]
+                figures.append([*(each.mean() for each in right), parted, sure.mean(), *split_up])
                 row(name, modality, *figures[-1])
-    row("mean", "", *np.mean(figures, axis=0))
+    row("mean", "", *np.nanmean(figures, axis=0))
 
 
 PARTS = {

@@ -85,16 +85,16 @@ def esmm_space(method: str) -> Callable[[Arrays], Ranker]:
 
 @contextmanager
 def indexed(stored: Arrays) -> Iterator[Callable[..., np.ndarray]]:
-    """A ranker that asks a real collection for `k` hits. A document that is not among them scores lowest."""
+    """A ranker that asks a real collection. A document that is not among the hits scores lowest."""
     collection, size = Collection("benchmark-space"), len(next(iter(stored.values())))
 
-    def rank(queries: Arrays, mode: str = "space", k: int = size) -> np.ndarray:
+    def rank(queries: Arrays) -> np.ndarray:
         asked = [query_of(document) for document in documents(queries)]
         scores = np.full((len(asked), size), -size, np.float32)
         rankings = (
             ids
             for some in batched(asked, 20)
-            for ids in collection.searcher.ranked_ids(some, Ranking(mode, k))
+            for ids in collection.searcher.ranked_ids(some, Ranking("space", size))
         )
         for row, ids in zip(scores, rankings, strict=True):
             row[list(map(int, ids))] = -np.arange(len(ids))
@@ -158,33 +158,15 @@ def spaces(plots: Path | None) -> None:
 
 
 def cluster(plots: Path | None) -> None:
-    """Through Elasticsearch: the figures of `spaces`, and precision with one item."""
-    (pixels, classes), (tests, wanted) = fashion_mnist(), fashion_mnist("test")
-    fashion = ({"image": pixels}, classes, {"image": tests[:1000]}, wanted[:1000])
-    figures, precisions = {}, []
-    for name in [*SETS, "Fashion-MNIST"]:
-        stored, labels, queries, asked = data = split(name) if name in SETS else fashion
-
-        def exact(queries: Arrays, stored: Arrays = stored) -> np.ndarray:
-            ((modality, rows),) = queries.items()
-            scores = -euclidean_distances(rows, np.nan_to_num(stored[modality]))
-            return np.where(present(stored[modality]), scores, -np.inf)
-
-        with indexed(stored) as rank:
-            if name in SETS:
-                figures[name] = measure(lambda _, rank=rank: rank, *data)[:3]
-            rankers = [exact, partial(rank, k=10), partial(rank, mode="auto", k=10)]
-            for found in zip(*(one_item(each, queries, asked) for each in rankers), strict=True):
-                tens = [
-                    labels[np.argpartition(-scores, 10)[:, :10]] == own[:, None] for _, scores, own in found
-                ]
-                precisions.append([name, found[0][0], *(each.mean() for each in tens)])
+    """The figures of `spaces`, through Elasticsearch."""
+    figures = {}
+    for name in SETS:
+        data = split(name)
+        with indexed(data[0]) as rank:
+            figures[name] = measure(lambda _, rank=rank: rank, *data)[:3]
     table("mAP, `--mode space`", "all items", "one item", "cross-modal")
     for name, found in (figures | {"mean": np.mean(list(figures.values()), axis=0)}).items():
         row(name, *found)
-    table("P@10, one item", "modality", "exact kNN", "space", "auto")
-    for cells in precisions:
-        row(*cells)
 
 
 def wikipedia(plots: Path | None) -> None:

@@ -1,4 +1,4 @@
-"""Usage: python -m benchmarks.speed [three] [one] [start] [scale]. Without arguments, all but `scale`."""
+"""Usage: python -m benchmarks.speed [three] [products] [one] [start] [scale]. Without arguments, all but `scale`."""
 
 import subprocess
 import sys
@@ -13,77 +13,68 @@ from pathlib import Path
 
 import numpy as np
 
-import esmm
 from benchmarks.data import DATA
 from benchmarks.speed.sides import Esmm, Peer, index_alone
-from benchmarks.speed.workloads import Vectors, Workload, garments, sift
-from esmm.evaluation.metrics import score
+from benchmarks.speed.workloads import Vectors, Workload, bands, photos, sift
 from esmm.store.connection import connect
 
 Search = Callable[[Vectors], list[int]]
-DEPTH = 1000
-"""mAP is taken over this many hits, as if no more were relevant."""
+CANDIDATES = (10, 20, 30, 50, 100, 200)
 
 
 def three() -> None:
-    """60,000 documents of three vectors, and queries of three."""
-    workload = garments()
-    with loaded(workload) as (peer, ours):
-        contenders = {f"peer, {n} candidates": partial(peer.search, candidates=n) for n in (10, 30, 100, 300)}
-        contenders |= {f"esmm {mode}": partial(ours.search, mode=mode) for mode in ("space", "auto")}
-        contenders["esmm space, window 30"] = partial(ours.search, mode="space", window=30)
-        alone, together = rates(contenders, workload), rates(contenders, workload, clients=4)
-        deep = {"peer": partial(peer.search, k=DEPTH, candidates=DEPTH)}
-        deep |= {f"esmm {mode}": partial(ours.search, k=DEPTH, mode=mode) for mode in ("space", "auto")}
-        maps = {name: quality(search, workload, DEPTH)[0] for name, search in deep.items()}
-        precisions = {name: quality(search, workload, 10)[1] for name, search in contenders.items()}
-        # The peer's setting is its quickest whose precision is within .005 of its best.
-        peers = [name for name in contenders if name.startswith("peer")]
-        good = [name for name in peers if precisions[name] >= max(map(precisions.get, peers)) - 0.005]
-        tuned = max(good, key=alone.get)
-        print(f"\n{'':22} one client  four clients   P@10  mAP@{DEPTH}   (against {tuned})")
-        for name in contenders:
-            speeds = [f"{rate[name]:5.0f}/s {rate[name] / rate[tuned]:.2f}x" for rate in (alone, together)]
-            print(
-                f"{name:22}",
-                *speeds,
-                f"{precisions[name]:.3f}",
-                f"{maps[name.partition(',')[0]]:.3f}",
-                sep="  ",
-            )
-        queries = [esmm.Document(n, vectors=query) for n, query in enumerate(workload.queries)]
-        for mode in ("space", "auto"):
-            seconds = best_of(3, lambda mode=mode: list(ours.collection.search_many(queries, mode=mode)))
-            print(f"esmm {mode}, search_many: {len(queries) / seconds:.0f}/s")
+    """50,000 documents of three vectors, and queries of three."""
+    compare(bands(), "auto")
+
+
+def products() -> None:
+    """The descriptors of 41,020 photos."""
+    compare(photos(), "auto")
 
 
 def one() -> None:
     """100,000 SIFT vectors."""
-    workload = sift()
+    compare(sift(), "similar", enough=0.95)
+
+
+def compare(workload: Workload, mode: str, enough: float = 1.0) -> None:
+    """The peer takes the fewest candidates that come within .01 of its best on every measure, or reach `enough`."""
+
+    def scores(search_many: Callable[[list[Vectors]], list[list[int]]]) -> np.ndarray:
+        return np.array([measure(search_many(queries)) for queries, measure in workload.measures.values()])
+
     with loaded(workload) as (peer, ours):
+        tried = {n: scores(partial(peer.search_many, candidates=n)) for n in CANDIDATES}
+        bar = np.minimum(np.max(list(tried.values()), axis=0) - 0.01, enough)
+        fewest = min(tried, key=lambda n: (round(np.maximum(bar - tried[n], 0).sum(), 6), n))
+        name = f"peer, {fewest} candidates"
         contenders = {
-            f"peer, {n} candidates": partial(peer.search, candidates=n) for n in (20, 30, 50, 100, 200)
+            name: partial(peer.search, candidates=fewest),
+            f"esmm {mode}": partial(ours.search, mode=mode),
         }
-        contenders["esmm similar"] = partial(ours.search, mode="similar")
-        alone = rates(contenders, workload)
-        recalls = {name: recall(search, workload) for name, search in contenders.items()}
-        peers = [name for name in contenders if name.startswith("peer")]
-        tuned = max(peers, key=lambda name: (min(recalls[name], 0.95), alone[name]))
-        print(f"\n{'':22} one client  recall@10   (against {tuned})")
-        for name in contenders:
-            print(f"{name:22}{alone[name]:5.0f}/s {alone[name] / alone[tuned]:.2f}x  {recalls[name]:.3f}")
+        batches = [partial(peer.search_many, candidates=fewest), partial(ours.search_many, mode=mode)]
+        in_batches = [len(workload.queries) / best_of(5, partial(each, workload.queries)) for each in batches]
+        speeds = [
+            rates(contenders, workload),
+            rates(contenders, workload, 4),
+            dict(zip(contenders, in_batches, strict=True)),
+        ]
+        print(f"{'':22} one client    four clients  in batches   ", *workload.measures)
+        for contender, search_many in zip(contenders, batches, strict=True):
+            cells = [f"{rate[contender]:5.0f}/s {rate[contender] / rate[name]:.2f}x" for rate in speeds]
+            print(f"{contender:22}", *cells, *(f"{each:.3f}" for each in scores(search_many)), flush=True)
 
 
 def start() -> None:
     """Whole processes, on the photos of corel5k."""
-    photos = DATA / "corel5k" / "images"
+    folder = DATA / "corel5k" / "images"
     program = [sys.executable, "-m", "esmm"]
     commands = {
         "import numpy, Pillow, client": [sys.executable, "-c", "import numpy, PIL.Image, elasticsearch"],
-        "esmm search PHOTO": [*program, "search", "benchmark", str(photos / "1000.jpg")],
+        "esmm search PHOTO": [*program, "search", "benchmark", str(folder / "1000.jpg")],
         "esmm --help": [*program, "--help"],
         "esmm status": [*program, "status", "benchmark"],
-        "esmm index, nothing changed": [*program, "index", "benchmark", str(photos)],
+        "esmm index, nothing changed": [*program, "index", "benchmark", str(folder), "--preset", "classic"],
     }
     run = partial(subprocess.run, check=True, capture_output=True)
     try:
@@ -100,14 +91,14 @@ def scale() -> None:
     """100,000 and 1,000,000 documents of three narrower vectors, each indexed by a process of its own."""
     ours = Esmm(connect())
     for count in (100_000, 1_000_000):
-        workload = garments(count, widths={"first": 128, "second": 96, "third": 64})
+        workload = bands(count, {"top": 128, "middle": 96, "bottom": 64})
         ours.drop()
         with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             np.savez(Path(folder, "vectors.npz"), **workload.documents)
             seconds, peak = fresh.submit(index_alone, Path(folder, "vectors.npz")).result()
         disk = ours.disk()
-        modes = {mode: partial(ours.search, mode=mode) for mode in ("space", "auto")}
-        singles = Workload({}, [{"first": query["first"]} for query in workload.queries[:100]])
+        modes = {"auto": ours.search}
+        singles = Workload({}, [{"top": query["top"]} for query in workload.queries[:100]])
         timings = {f"three-item {name}": rate for name, rate in rates(modes, workload).items()}
         modes["similar"] = partial(ours.search, mode="similar")
         timings |= {f"one-item {name}": rate for name, rate in rates(modes, singles).items()}
@@ -122,12 +113,12 @@ def scale() -> None:
 def loaded(workload: Workload):
     client = connect()
     sides = Peer(client), Esmm(client)
-    few = Workload({name: rows[:5000] for name, rows in workload.documents.items()}, [])
+    few = Workload({name: rows[:5000] for name, rows in workload.documents.items()})
     try:
         for side in sides:  # The server compiles its code as it runs.
             side.drop()
             side.load(few)
-        rounds = [[afresh(side, workload) for side in sides] for _ in range(3)]
+        rounds = [[afresh(side, workload) for side in sides] for _ in range(2)]
         (theirs, their_disk), (ours, our_disk) = np.min(rounds, axis=0)
         print(f"to searchable: peer {theirs:.1f} s, esmm {ours:.1f} s, {theirs / ours:.2f}x the speed")
         print(
@@ -161,19 +152,6 @@ def rates(contenders: dict[str, Search], workload: Workload, clients: int = 1) -
     return best
 
 
-def quality(search: Search, workload: Workload, depth: int) -> tuple[float, float]:
-    scores = [
-        score(workload.labels[search(query)] == label, depth)
-        for query, label in zip(workload.queries, workload.query_labels, strict=True)
-    ]
-    return np.mean([each.average_precision for each in scores]), np.mean([each.precision for each in scores])
-
-
-def recall(search: Search, workload: Workload) -> float:
-    pairs = zip(workload.queries, workload.neighbours.tolist(), strict=False)
-    return np.mean([len(set(search(query)) & set(exact)) / 10 for query, exact in pairs])
-
-
 def best_of(rounds: int, work: Callable[[], object]) -> float:
     seconds = []
     for _ in range(rounds):
@@ -184,7 +162,7 @@ def best_of(rounds: int, work: Callable[[], object]) -> float:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (three, one, start, scale)}
-    for name in sys.argv[1:] or ["three", "one", "start"]:
+    parts = {part.__name__: part for part in (three, products, one, start, scale)}
+    for name in sys.argv[1:] or ["three", "products", "one", "start"]:
         print(f"\n== {name}: {parts[name].__doc__}", flush=True)
         parts[name]()

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from esmm.documents import Floats, Item
+from esmm.documents import MOST_ID_BYTES, Floats, Item
 from esmm.model.hinge import Hinge
 from esmm.search import words
 from esmm.search.modes import RELATED, in_the_space, likeness, linked
@@ -26,6 +26,8 @@ LIKENESS, LIKENESS_BY_SHARED, LIKENESS_OF_PARTS = 0.1, 0.4, 1.0
 """What the tenth nearest item gains. A near copy must outweigh the shared block, and the mean of a long video."""
 NEAREST_REFERENCES = 3
 """A near copy has one of them among its own eight."""
+BORDERLINE = 0.85
+"""How near a hit is that is as likely right as wrong, beside 1 for the usual tenth nearest."""
 DECISIVE = 1000.0
 """For an exact copy, a name or a part number."""
 MOST_ITEMS, MOST_COPIES = 4, 64
@@ -60,7 +62,7 @@ def plan(query: PreparedQuery) -> Plan:
     if query.words:
         _add_words(plan, query, has_files=has_files, lift=lift)
     _add_likeness(plan, query)
-    _add_decisive(plan, query)
+    _add_decisive(plan, query, has_files=has_files)
     plan.borderline = plan.borderline or 1.0
     return plan
 
@@ -79,11 +81,10 @@ def _add_space(plan: Plan, query: PreparedQuery, share: float) -> None:
     nearest, threshold = _hinged("space", "embedding", model.hinge, vector, 1.0, share)
     plan.nearest.append(replace(nearest, within=linked(query)))
     plan.baseline += threshold
-    # A borderline hit is about half as near as the usual good one.
     returned = [name for name in emphasis.own if query.ranking.returns in (None, name)]
     usual = sum(emphasis.own[name] * detail.own[name].weight * detail.own[name].tenth for name in returned)
     usual += emphasis.shared * detail.shared.weight * detail.shared.agreement if detail.shared else 0
-    plan.borderline += RELATED + usual / 2
+    plan.borderline += RELATED + BORDERLINE * usual
 
 
 def _add_joint_models(plan: Plan, query: PreparedQuery, share: float) -> tuple[set[str], float | None]:
@@ -205,17 +206,17 @@ def _add_all_words(plan: Plan, query: PreparedQuery, weights: WordWeights, scale
 def _add_likeness(plan: Plan, query: PreparedQuery) -> None:
     """Compares the query's items with single items, which finds a near copy of one part of a document.
 
-    The embedding does that by itself for a user's vectors, if the query and each document are one of each modality.
+    For a user's vectors the embedding does that by itself, if the query has most of what any document has.
     """
     model, kinds = query.generation.model, query.generation.kinds
     files = {
         name: [item for item in items if not (item.implied or item.text)]
         for name, items in query.known.items()
     }
-    if model.hinge and all(
-        len(files.get(name, ())) == 1 and not (modality.several or kinds[name].descriptor)
-        for name, modality in model.modalities.items()
-    ):
+    is_plain = not any(
+        modality.several or kinds[name].descriptor for name, modality in model.modalities.items()
+    )
+    if model.hinge and is_plain and len(files) == sum(map(len, files.values())) > len(model.modalities) / 2:
         return
     shared = model.eigenmap.detail.shared if model.hinge else None
     usual = LIKENESS + LIKENESS_BY_SHARED * (shared.weight if shared else 0)
@@ -228,10 +229,10 @@ def _add_likeness(plan: Plan, query: PreparedQuery) -> None:
             max(usual, LIKENESS_OF_PARTS * model.modalities[name].several) * query.weight(name) / len(items)
         )
         plan.nearest += likeness(query, items, strength, NEAREST_REFERENCES)
-        plan.borderline += strength * len(items) / 2
+        plan.borderline += BORDERLINE * strength * len(items)
 
 
-def _add_decisive(plan: Plan, query: PreparedQuery) -> None:
+def _add_decisive(plan: Plan, query: PreparedQuery, *, has_files: bool) -> None:
     """A typed word that equals a title is no copy. One that is an id, a file's name or a rare code decides."""
     files = [item for item in query.items if not item.implied and (item.path or not item.text)]
     if files:
@@ -239,7 +240,8 @@ def _add_decisive(plan: Plan, query: PreparedQuery) -> None:
         plan.clauses["same item"] = dsl.match("esmm.digests", digests, DECISIVE)
     if not (typed := [(item.text or "").strip() for item in query.typed]):
         return
-    if names := [text for text in typed if len(text) <= 512]:
+    # Beside a photo, "chair" or "10" describes it, even if some document is called so.
+    if names := [text for text in typed if len(text) <= MOST_ID_BYTES and (_is_code(text) or not has_files)]:
         folded = list(map(folded_name, names))
         named = dsl.sum_of([dsl.ids({*names, *folded}), dsl.any_term("esmm.names", folded)])
         plan.clauses["name"] = dsl.constant(named, DECISIVE / 2)

@@ -93,3 +93,15 @@ def test_a_document_with_200_items(collection):
         assert collection.search(vectors={"a": album[137]}, mode=mode)[0].id == "album"
         assert collection.search(vectors={"a": album}, mode=mode)[0].id == "album"
         assert collection.search(like="album", mode=mode)
+
+
+def test_candidates_from_shared_references_keep_the_nearest(collection):
+    collection.add(clustered(6000, {"a": 16}, classes=3))
+    queries = clustered(50, {"a": 16}, classes=3, seed=1)
+    narrow, wide = ({"mode": "similar", "window": window} for window in (10, 3000))
+    assert "esmm.near" in str(collection.request(queries[0], **narrow))
+    assert "esmm.near" not in str(collection.request(queries[0], **wide))
+    pairs = zip(
+        collection.search_many(queries, **narrow), collection.search_many(queries, **wide), strict=True
+    )
+    assert np.mean([len(set(ids(some)) & set(ids(every))) for (_, some), (_, every) in pairs]) >= 9.5
