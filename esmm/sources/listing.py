@@ -4,11 +4,13 @@ import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from esmm.descriptors import registry
+from esmm.documents import is_url
 from esmm.errors import InputError
 from esmm.media import remote
 from esmm.media.archives import Archive
@@ -53,7 +55,17 @@ class Folder(NamedTuple):
 def file_at(location: str) -> File:
     name = locations.composed(locations.file_name(location))
     stem, ending = locations.split_ending(name)
-    return File(location, name, stem, ending, registry.modality_of(ending) or "")
+    modality = None if ending == ".mts" and _is_other_mts(location) else registry.modality_of(ending)
+    return File(location, name, stem, ending, modality or "")
+
+
+def _is_other_mts(location: str) -> bool:
+    """TypeScript and games use the camcorders' ending too. A video has the sync byte "G" at 0 or 4."""
+    with suppress(InputError, OSError):
+        if not is_url(location):
+            with remote.opened(location) as file:
+                return b"G" not in file.read(5)[::4]
+    return False
 
 
 def files_in(folder: str) -> list[File]:

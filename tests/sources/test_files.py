@@ -85,6 +85,11 @@ def test_litter_is_ignored_and_unknown_kinds_are_counted(tmp_path):
     assert source.left_out[str(tmp_path / "list.csv")] == "to read it, give it as a source"
 
 
+def test_only_a_camcorders_mts_file_is_a_video(tmp_path):
+    source, documents, _ = read(tree(tmp_path, {"a.MTS": b"\0\0\0\0G@", "b.mts": "export {}"}), name="s")
+    assert (list(documents), source.skipped) == (["s/a"], {".mts": 1})
+
+
 @pytest.mark.parametrize(
     "glob", ["small", "small/", "small/*", "**/small/**", "pets/small", "./small", "[cd]??.*"]
 )
