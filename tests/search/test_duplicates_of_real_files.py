@@ -60,3 +60,19 @@ def test_planted_copies_are_found_and_nothing_else(collection, tmp_path, name, m
     print(f"{name}: {found} of {planted} copies among {count} files; other groups: {others}")
     assert found >= 0.95 * planted
     assert not others
+
+
+CLIPART = Path("/usr/share/openclipart/png")
+
+
+@pytest.mark.skipif(not CLIPART.is_dir(), reason="needs Debian's openclipart-png")
+def test_of_playing_cards_stars_and_icons_only_those_with_the_same_pixels_are_grouped(collection):
+    folders = ["recreation/games/cards", "shapes/stars", "computer/icons/flat-theme"]
+    collection.add([CLIPART / folder for folder in folders], group="file")
+    groups = collection.duplicates()
+    assert sum(group.match == "altered" for group in groups) > 20
+    for group in groups:
+        first, *others = (
+            np.asarray(Image.open(copy.path).convert("RGBA").convert("RGBa"), int) for copy in group.copies
+        )
+        assert all(np.abs(first - other).max() <= 2 for other in others), group
