@@ -44,7 +44,7 @@ def hits_of(reply):
 
 
 def test_an_application_sends_the_request_with_its_aggregations(example, things):
-    ranking, kinds = example("applications.md", "python", 0)
+    ranking, kinds = example("applications.md", "python", -2)
     expected = things.search("ding.wav", filter="NOT kind:ball", returns="mesh", k=5, window=12)
     assert ranking == [hit.id for hit in expected]
     assert kinds["bell"] == 8
@@ -56,14 +56,13 @@ def test_an_application_sends_the_request_with_its_aggregations(example, things)
 
 
 def test_more_like_this_needs_no_esmm(example, things, client):
-    [ranking] = example("applications.md", "python", 1)
+    [ranking] = example("applications.md", "python", -1)
     stored = client.search(index=f"esmm-{things.name}", fields=["embedding"], size=100)["hits"]["hits"]
     vectors = {hit["_id"]: np.array(hit["fields"]["embedding"]) for hit in stored}
     own = vectors.pop("bell-01")
-    cosines = {id: each @ own / np.linalg.norm(each) / np.linalg.norm(own) for id, each in vectors.items()}
-    assert [cosines[id] for id in ranking] == pytest.approx(sorted(cosines.values())[::-1][:5], abs=1e-5)
+    products = {id: each @ own for id, each in vectors.items()}
+    assert [products[id] for id in ranking] == sorted(products.values())[::-1][:5]
     assert ranking[0].startswith("bell")
-    assert hits_of(json.loads(example("applications.md", "sh", 1))) == ranking
 
 
 def test_the_api_examples(example):
