@@ -1,4 +1,4 @@
-"""How long `esmm serve` takes to answer: alone, beside a heavy mesh, and with 32 clients at once.
+"""How long `esmm serve` takes to answer: alone, beside a heavy mesh, with 32 clients, and with updates.
 
 It serves the demo's files as a collection of its own, on the cluster that the environment names.
 """
@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -30,10 +31,11 @@ CLIENTS = 32
 def served(folder: Path) -> Iterator[httpx2.Client]:
     collection = esmm.Collection(f"benchmark-{secrets.token_hex(4)}")
     collection.add(folder / "things" / "manifest.csv")
-    command = [sys.executable, "-m", "esmm", "serve", collection.name, "--port", "0"]
+    command = [sys.executable, "-m", "esmm", "serve", collection.name, "--port", "0", "--allow-writes"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             url = next(line for line in server.stderr or () if line.startswith("Serving at")).split()[2]
+            threading.Thread(target=deque, args=(server.stderr, 0), daemon=True).start()  # the access log
             with httpx2.Client(base_url=f"{url}api/collections/{collection.name}", timeout=120) as api:
                 yield api
         finally:
@@ -49,6 +51,51 @@ def milliseconds(ask: Callable[[], httpx2.Response]) -> float:
 
 def median(ask: Callable[[], httpx2.Response]) -> float:
     return statistics.median(map(milliseconds, repeat(ask, 60)))
+
+
+def updates_a_second(
+    api: httpx2.Client, clients: ThreadPoolExecutor, search: Callable[[], httpx2.Response]
+) -> None:
+    ids = [f"note-{n}" for n in range(2000)]
+    puts = [{"action": "put", "id": id, "text": f"note {n % 50}"} for n, id in enumerate(ids)]
+    api.post("bulk", json={"operations": puts}).raise_for_status()
+    time.sleep(20)  # for the refit that these cause
+
+    def patch(some: list[str]) -> None:
+        api.patch(
+            "document", params={"id": some[0]}, json={"meta": {"stock": time.time()}}
+        ).raise_for_status()
+
+    def bulk(some: list[str]) -> None:
+        updates = [{"action": "update", "id": id, "meta": {"stock": time.time()}} for id in some]
+        assert not api.post("bulk", json={"operations": updates}).json()["failed"]
+
+    for name, send, size, run in (
+        (f"PATCH, {CLIENTS} clients", patch, 1, clients.map),
+        ("bulk of 200", bulk, 200, map),
+    ):
+        with repeating(search):
+            start = time.perf_counter()
+            list(run(send, [ids[at : at + size] for at in range(0, len(ids), size)]))
+            print(f"{name}, beside searches: {len(ids) / (time.perf_counter() - start):.0f} updates a second")
+
+
+@contextmanager
+def repeating(ask: Callable[[], httpx2.Response]) -> Iterator[None]:
+    """Another client asks again and again, for as long as the block runs."""
+    done = threading.Event()
+
+    def repeat_until_done() -> None:
+        while not done.is_set():
+            ask().raise_for_status()
+
+    with ThreadPoolExecutor(1) as client:
+        asking = client.submit(repeat_until_done)
+        try:
+            yield
+        finally:
+            done.set()
+        asking.result()
 
 
 def main() -> None:
@@ -67,24 +114,16 @@ def main() -> None:
             for kind, ask in asks.items():
                 print(f"{kind:8} alone: {median(ask):.0f} ms")
 
-            done = threading.Event()
-
-            def send_meshes() -> None:
-                while not done.is_set():
-                    api.post("search", files={"file": ("a.ply", mesh)}).raise_for_status()
+            with repeating(partial(api.post, "search", files={"file": ("a.ply", mesh)})):
+                for kind, ask in asks.items():
+                    print(f"{kind:8} beside {len(mesh) / 2**20:.0f} MB meshes: {median(ask):.0f} ms")
 
             with ThreadPoolExecutor(CLIENTS) as clients:
-                heavy = clients.submit(send_meshes)
-                try:
-                    for kind, ask in asks.items():
-                        print(f"{kind:8} beside {len(mesh) / 2**20:.0f} MB meshes: {median(ask):.0f} ms")
-                finally:
-                    done.set()
-                heavy.result()
                 for kind, ask in asks.items():
                     start = time.perf_counter()
                     count = len(list(clients.map(milliseconds, repeat(ask, 20 * CLIENTS))))
                     print(f"{kind:8} {CLIENTS} clients: {count / (time.perf_counter() - start):.0f} a second")
+                updates_a_second(api, clients, asks["words"])
 
 
 if __name__ == "__main__":

@@ -36,13 +36,13 @@ def new_folder(namespace: Namespace) -> Path:
 
 @contextmanager
 def tidying(
-    namespace: Namespace, ids: Sequence[str] | None = None, new: Path | None = None
+    namespace: Namespace, ids: Sequence[str] | None = None, new: Sequence[Path] = ()
 ) -> Iterator[None]:
     """Wraps a change to these documents, or to all, and then removes the folders that they no longer use.
 
-    `new` is a folder that the change is meant to bring into use. If in doubt, files are kept.
+    `new` are folders that the change is meant to bring into use. If in doubt, files are kept.
     """
-    before = (_in_use(namespace, ids) or set()) | ({new} if new else set())
+    before = (_in_use(namespace, ids) or set()) | set(new)
     try:
         yield
     finally:

@@ -11,9 +11,9 @@ from starlette.requests import Request
 
 from esmm.errors import UsageError
 from esmm.web.policy import MOST_PARTS, Rejection
-from esmm.web.schemas import Asked
+from esmm.web.schemas import Fields
 
-A = TypeVar("A", bound=Asked)
+A = TypeVar("A", bound=Fields)
 Files = dict[str, list[UploadFile]]
 
 _FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
@@ -23,13 +23,12 @@ _FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
 async def received(request: Request, model: type[A], *uploads: str) -> AsyncIterator[tuple[A, Files]]:
     """The request's fields, and its files under the names in `uploads`. The files last as long as the block."""
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    # A PUT's `id` says where to put it.
-    pairs = [
-        pair for pair in request.query_params.multi_items() if (request.method, pair[0]) != ("PUT", "id")
-    ]
+    pairs = request.query_params.multi_items()
+    if request.method in ("PUT", "PATCH"):  # Their `id` says where to write.
+        pairs = [pair for pair in pairs if pair[0] != "id"]
     files: Files = {name: [] for name in uploads}
     if kind not in _FORMS:
-        yield parsed(model, pairs, await _json(request, kind)), files
+        yield _parsed(model, pairs, await _json(request, kind)), files
         return
     async with request.form(max_files=MOST_PARTS, max_fields=200) as form:
         for name, value in form.multi_items():
@@ -38,11 +37,15 @@ async def received(request: Request, model: type[A], *uploads: str) -> AsyncIter
             elif name in files:
                 files[name].append(value)
             else:
-                raise UsageError(f"{name} cannot be a file; send files as {' or '.join(uploads)}")
-        yield parsed(model, pairs, {}), files
+                raise UsageError(
+                    f"{name} cannot be a file; send files as {' or '.join(uploads)}"
+                    if uploads
+                    else "this takes no files"
+                )
+        yield _parsed(model, pairs, {}), files
 
 
-def parsed(model: type[A], pairs: Iterable[tuple[str, Any]], fields: dict[str, Any]) -> A:
+def _parsed(model: type[A], pairs: Iterable[tuple[str, Any]], fields: dict[str, Any]) -> A:
     repeated: dict[str, list[Any]] = {}
     for name, value in [*pairs, *fields.items()]:
         repeated.setdefault(name, []).append(value)
@@ -51,6 +54,8 @@ def parsed(model: type[A], pairs: Iterable[tuple[str, Any]], fields: dict[str, A
     except ValidationError as invalid:
         error = invalid.errors()[0]
         name = str(error["loc"][0]) if error["loc"] else "the request"
+        if name == "operations":  # Among a thousand, say which.
+            raise UsageError(f"{'.'.join(map(str, error['loc'][:3]))}: {error['msg']}") from None
         if error["type"] != "extra_forbidden":
             raise UsageError(f"{name}: {error['msg']}") from None
         if name.endswith("file"):
@@ -73,17 +78,22 @@ async def _json(request: Request, kind: str) -> dict[str, Any]:
     return fields
 
 
-def as_parameters(model: type[Asked]) -> dict[str, Any]:
+def as_parameters(model: type[Fields]) -> dict[str, Any]:
     properties = model.model_json_schema()["properties"]
     return {
         "parameters": [{"name": name, "in": "query", "schema": each} for name, each in properties.items()]
     }
 
 
-def as_body(model: type[Asked], *uploads: str) -> dict[str, Any]:
+def as_body(model: type[Fields], *uploads: str) -> dict[str, Any]:
     schema = model.model_json_schema()
+    for name, inner in schema.pop("$defs", {}).items():  # OpenAPI would look for these at its own root.
+        schema = orjson.loads(
+            orjson.dumps(schema).replace(b'{"$ref":"#/$defs/%b"}' % name.encode(), orjson.dumps(inner))
+        )
     files = {name: {"type": "array", "items": {"type": "string", "format": "binary"}} for name in uploads}
-    content = {"multipart/form-data": {"schema": schema | {"properties": schema["properties"] | files}}}
+    form = schema | {"properties": schema["properties"] | files}
+    content = {"multipart/form-data": {"schema": form}} if uploads else {}
     if model.model_fields:
         content["application/json"] = {"schema": schema}
     return {"requestBody": {"content": content}}

@@ -1,19 +1,20 @@
 """The checks that every request passes before any route sees it, and the headers on every response."""
 
 import ipaddress
-import secrets
 from urllib.parse import urlsplit
 
 import anyio
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from esmm.web.policy import MOST_FILE_BYTES, MOST_JSON_BYTES, Rejection
+from esmm.web.access import Credentials
+from esmm.web.failures import as_response
+from esmm.web.policy import MOST_BULK_BYTES, MOST_FILE_BYTES, MOST_JSON_BYTES, Rejection
 
 QUIET_SECONDS = 60.0
 """How long a client may pause in the middle of a body."""
+_OPEN = ("/api/health", "/api/health/live")
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; media-src 'self'; "
@@ -26,30 +27,12 @@ _HEADERS = {
 }
 
 
-class Keys:
-    """A program sends the token. A browser gets a cookie for it, since <audio> and <img> send no headers."""
-
-    def __init__(self, token: str | None) -> None:
-        self.token = token
-        # Browsers send a cookie to every port of a host, so each server needs a name of its own.
-        self.cookie = f"esmm-{secrets.token_hex(4)}"
-        self.session = secrets.token_urlsafe()
-
-    def admit(self, request: HTTPConnection) -> bool:
-        if self.token is None:
-            return True
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
-            return secrets.compare_digest(given.strip().encode(), self.token.strip().encode())
-        return secrets.compare_digest(request.cookies.get(self.cookie, "").encode(), self.session.encode())
-
-
 class Guard:
     """ASGI middleware."""
 
-    def __init__(self, app: ASGIApp, keys: Keys) -> None:
+    def __init__(self, app: ASGIApp, credentials: Credentials) -> None:
         self._app = app
-        self._keys = keys
+        self._credentials = credentials
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -61,32 +44,29 @@ class Guard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
-                headers.setdefault("cache-control", "no-store" if _is_api(request) else "no-cache")
+                headers.setdefault("cache-control", "no-cache" if _is_page(request) else "no-store")
             await send(message)
 
         try:
             self._check(request)
             receive = _limited(request, receive)
         except Rejection as rejection:
-            await refusal(rejection.status, str(rejection))(scope, receive, send_with_headers)
+            await as_response(rejection)(scope, receive, send_with_headers)
         else:
             await self._app(scope, receive, send_with_headers)
 
     def _check(self, request: HTTPConnection) -> None:
         # A site can point its own name at this machine. With a token, that gains it nothing.
-        if self._keys.token is None and not is_loopback(_host_of(request.headers.get("host", ""))):
+        if self._credentials.anyone and not is_loopback(_host_of(request.headers.get("host", ""))):
             raise Rejection(403, "this server answers only as localhost; for other names, set ESMM_TOKEN")
-        if not _is_api(request):  # The page holds no data, and any site may link to it.
+        if _is_page(request):  # It holds no data, and any site may link to it.
             return
         if _is_from_another_site(request):
             raise Rejection(403, "other web sites cannot call this server")
-        if request.scope["path"] != "/api/health" and not self._keys.admit(request):
+        if caller := self._credentials.identify(request):
+            request.state.caller = caller
+        elif request.scope["path"] not in _OPEN:
             raise Rejection(401, "send the server's token, as `Authorization: Bearer TOKEN`")
-
-
-def refusal(status: int, message: str) -> JSONResponse:
-    headers = {"www-authenticate": "Bearer"} if status == 401 else None
-    return JSONResponse({"error": message.encode(errors="replace").decode()}, status, headers)
 
 
 def is_loopback(host: str) -> bool:
@@ -96,8 +76,9 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def _is_api(request: HTTPConnection) -> bool:
-    return bool(request.scope["path"].startswith("/api/"))
+def _is_page(request: HTTPConnection) -> bool:
+    path: str = request.scope["path"]
+    return path in ("/", "/favicon.ico") or path.startswith("/static/")
 
 
 def _host_of(header: str) -> str:
@@ -118,7 +99,8 @@ def _is_from_another_site(request: HTTPConnection) -> bool:
 def _limited(request: HTTPConnection, receive: Receive) -> Receive:
     """Refuses a body that is too large: at once if its length is declared, else as soon as it shows."""
     has_files = request.headers.get("content-type", "").lower().startswith("multipart/form-data")
-    limit = MOST_FILE_BYTES if has_files else MOST_JSON_BYTES
+    is_bulk = request.scope["path"].endswith("/bulk")
+    limit = MOST_FILE_BYTES if has_files else MOST_BULK_BYTES if is_bulk else MOST_JSON_BYTES
     too_large = Rejection(413, f"the request is larger than the limit of {limit // 2**20} MB")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large

@@ -5,30 +5,43 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, Json, field_validator
 
 from esmm.search.query import MODES, WIDEST_WINDOW
+from esmm.web.folders import Withheld
 from esmm.web.policy import MOST_PARTS
 
 MOST_HITS = 500
+MOST_OPERATIONS = 5000
 
 Id = Annotated[str, Field(min_length=1, max_length=512)]
 Ids = Annotated[list[Id], Field(max_length=MOST_PARTS)]
 Texts = Annotated[list[Annotated[str, Field(max_length=20_000)]], Field(max_length=MOST_PARTS)]
 Vectors = dict[str, list[float] | list[list[float]]]
+Action = Literal["put", "update", "delete"]
+Result = Literal["added", "updated", "unchanged", "deleted"]
 
 
-class Asked(BaseModel):
+class Fields(BaseModel):
     """The same fields come as JSON, as a form or as a query string. A list of one needs no brackets."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
 
     @field_validator(
-        "filter", "text", "like", "unlike", "upload", "unlike_upload", mode="before", check_fields=False
+        "facets",
+        "filter",
+        "text",
+        "without",
+        "like",
+        "unlike",
+        "upload",
+        "unlike_upload",
+        mode="before",
+        check_fields=False,
     )
     @classmethod
     def _listed(cls, value: Any) -> Any:
         return value if isinstance(value, list) else [] if value is None else [value]
 
 
-class Page(Asked):
+class Page(Fields):
     filter: list[str | dict[str, Any]] = Field([], max_length=MOST_PARTS)
     """Lucene query strings such as `year:>2019`, or Query DSL. A document must match them all."""
     returns: str | None = None
@@ -59,12 +72,37 @@ class Search(Page):
     window: int | None = Field(None, ge=1, le=WIDEST_WINDOW)
     """How many candidates to rank. The pages of one search must share it."""
     explain: bool = False
+    without: Texts = []
+    """Documents that have any of these words are left out."""
+    min_confidence: float = Field(0, ge=0, le=1)
+    query: str | dict[str, Any] | None = None
+    """Your own query, written like a filter. What it matches is a candidate, and its score is added."""
+    sort: str | None = None
+    """A field, with `-` before it for descending order."""
+    collapse: str | None = None
+    """A field. There is one hit for each of its values."""
+    facets: list[str] = Field([], max_length=50)
+    """Fields whose values are counted among the matching documents."""
 
 
-class NewDocument(Asked):
+class NewDocument(Fields):
     text: Texts = []
     vectors: Vectors | Json[Vectors] = {}
     meta: dict[str, Any] | Json[dict[str, Any]] = {}
+
+
+class Changes(Fields):
+    meta: dict[str, Any] | Json[dict[str, Any]]
+
+
+class Operation(NewDocument):
+    action: Action
+    id: Id
+
+
+class Bulk(Fields):
+    operations: list[Operation] = Field(max_length=MOST_OPERATIONS)
+    """Those on one document are applied in this order."""
 
 
 class Answer(BaseModel):
@@ -81,6 +119,8 @@ class Health(Answer):
 
 class Collections(Answer):
     collections: list[str]
+    restricted: bool
+    """The server, or this token, shows only some collections or documents."""
 
 
 class Value(Answer):
@@ -104,6 +144,8 @@ class Overview(Answer):
     modalities: dict[str, int]
     """How many documents have each."""
     facets: list[Facet]
+    most_values: int
+    """A field lists this many of its values at most."""
     upload_bytes: int
     """The limit on one request's files."""
 
@@ -113,12 +155,19 @@ class ShownItem(Answer):
     name: str | None = None
     """The file's name, without its folder."""
     start: float | None = None
-    """Seconds into a long recording."""
+    """In a hit, the second at which a recording or video matches."""
+    page: int | None = None
+    """In a hit, the page that matches, from 1."""
+    pages: int | None = None
+    pictured: bool = False
+    """The document's thumbnail shows this file."""
     file: int | None = None
     """The number to ask `media` and `preview` for. Null if the server does not give this file out."""
+    withheld: Withheld | None = None
+    """Why it does not: the file is outside the `--media` folders, has a URL, or is no longer there."""
 
 
-class Card(Answer):
+class Summary(Answer):
     id: str
     items: list[ShownItem]
     """One for each file. In a hit, those of the `returns` modality come first, and of several, the best match."""
@@ -127,10 +176,14 @@ class Card(Answer):
     """The beginning of the document's words."""
     thumbnail: str | None
     """A `data:` URL."""
+    cut: bool
+    """There are more items or words, which `document` gives with `whole`."""
 
 
-class Hit(Card):
+class Hit(Summary):
     score: float
+    confidence: float
+    """From 0 to 1, and comparable between searches. Under 0.5, the hit is more likely wrong than right."""
     why: dict[str, float]
     """With `explain`, what each part of the query added to the score."""
 
@@ -139,10 +192,15 @@ class Hits(Answer):
     hits: list[Hit]
     notes: list[str]
     """What the user should know about this result."""
+    corrections: dict[str, str]
+    """For each typed word that no document has, the word that was searched for in its place."""
+    facets: dict[str, dict[str, int]]
+    total: int | None
+    """How many documents match. It is counted for facets, a sort, or a filter alone."""
 
 
 class Sample(Answer):
-    documents: list[Card]
+    documents: list[Summary]
     total: int
 
 
@@ -158,8 +216,23 @@ class ElasticsearchRequest(Answer):
 
     index: str
     body: dict[str, Any]
+    search_type: str | None = None
+    """If present, a parameter for the URL."""
 
 
 class Written(Answer):
     id: str
-    result: Literal["added", "updated", "unchanged", "deleted"]
+    result: Result
+
+
+class Refused(Answer):
+    id: str
+    status: int
+    """The status that this operation would have got by itself."""
+    error: str
+
+
+class BulkResults(Answer):
+    results: list[Written | Refused]
+    """One for each operation, in their order."""
+    failed: int

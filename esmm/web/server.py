@@ -18,7 +18,7 @@ def listen(host: str, port: int, policy: Policy) -> socket.socket:
     try:
         found = socket.getaddrinfo(host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
         family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
-        if policy.token is None and not is_loopback(str(address[0])):
+        if not policy.needs_token and not is_loopback(str(address[0])):
             raise UsageError(
                 f"other machines could reach {address[0]}, so set ESMM_TOKEN to a secret; "
                 "`openssl rand -hex 16` makes one"
@@ -44,7 +44,7 @@ def server_for(app: FastAPI) -> uvicorn.Server:
     """Its `run([listener])` returns on SIGINT or SIGTERM, or once `should_exit` is set."""
     config = uvicorn.Config(
         app,
-        log_level="warning",
+        log_config=None,
         access_log=False,
         server_header=False,
         proxy_headers=False,

@@ -1,9 +1,9 @@
-"""Files that requests bring. They are described and deleted; only their vectors are kept, in memory."""
+"""Files that requests bring. A query's are described and deleted; only their vectors are kept, in memory."""
 
+import hashlib
 import os
 import pickle
 import re
-import secrets
 import shutil
 import tempfile
 from dataclasses import dataclass, replace
@@ -17,16 +17,20 @@ from esmm.describing.tasks import Task
 from esmm.descriptors import registry
 from esmm.documents import Item
 from esmm.errors import InputError, NotFoundError
+from esmm.search.in_memory import ending_of
 from esmm.store.generations import Generation
+from esmm.web.view import View
 from esmm.web.workers import Workers
 
 _KEPT_BYTES = 64 * 2**20
+_LONGEST_NAME = 240
+"""Bytes. Most file systems allow 255."""
+_FORBIDDEN = re.compile(r'[\x00-\x1f<>:"|?*]' if os.name == "nt" else r"[\x00-\x1f]")
 
 
 @dataclass
 class Described:
     name: str
-    modality: str
     items: list[Item]
     thumbnail: str | None
 
@@ -40,26 +44,33 @@ class Uploads:
 
     def __init__(self, workers: Workers) -> None:
         self._workers = workers
-        self._kept: LRUCache[tuple[str, str], Described] = LRUCache(_KEPT_BYTES, lambda each: each.size)
+        self._kept: LRUCache[tuple[View, str], Described] = LRUCache(_KEPT_BYTES, lambda each: each.size)
 
     async def describe(self, file: UploadFile, generation: Generation, *, thumbnail: bool) -> Described:
         with tempfile.TemporaryDirectory(prefix="esmm-") as folder:
-            task = replace(await run_sync(save, file, Path(folder)), thumbnail=thumbnail)
-            described = await self.describe_saved(task, name_of(file), generation)
+            described = await self.save_and_describe(file, Path(folder), generation, thumbnail=thumbnail)
         for item in described.items:  # Explanations show the name, and no file can be at this path.
             item.path, item.stamp = f"{os.devnull}/{described.name}", None
         return described
 
-    async def describe_saved(self, task: Task, name: str, generation: Generation) -> Described:
-        kind = generation.kinds.get(task.modality)
-        if kind and kind.descriptor is None:
-            raise InputError(name, f"this collection's {task.modality} items are vectors from outside esmm")
-        task = replace(task, regions=generation.settings.sis and task.modality == "image")
+    async def save_and_describe(
+        self, file: UploadFile, empty_folder: Path, generation: Generation, *, thumbnail: bool
+    ) -> Described:
+        name = PurePosixPath((file.filename or "").replace("\\", "/")).name or "upload"
         try:
+            task = await run_sync(_save, file, name, empty_folder)
+            kind = generation.kinds.get(task.modality)
+            if kind and kind.descriptor is None:
+                raise InputError(
+                    name, f"this collection's {task.modality} items are vectors from outside esmm"
+                )
+            task = replace(task, thumbnail=thumbnail, regions=generation.settings.sis)
             result = await self._workers.for_query(task).run(task, generation.toolkit)
         except InputError as error:
-            raise InputError(name, error.reason) from None
-        return Described(name, task.modality, result.items, result.thumbnail)
+            raise InputError(name[-200:], error.reason) from None
+        return Described(
+            name[-200:], [replace(item, path=task.path) for item in result.items], result.thumbnail
+        )
 
     async def words(self, text: str, generation: Generation) -> list[Item]:
         """A pretrained model runs in a worker. Plain words are left to the search, which takes less time."""
@@ -68,29 +79,31 @@ class Uploads:
             return [task.item]
         return (await self._workers.for_query(task).run(task, generation.toolkit)).items
 
-    def keep(self, collection: str, described: Described) -> str:
-        id = secrets.token_urlsafe(12)
-        self._kept[collection, id] = described
+    async def keep(self, view: View, file: UploadFile, described: Described) -> str:
+        """The id is a hash of the file, so sending it again mends every address that names it."""
+        await file.seek(0)
+        id = (await run_sync(hashlib.file_digest, file.file, "sha256")).hexdigest()[:20]  # type: ignore[arg-type]
+        self._kept[view, id] = described
         return id
 
-    def recall(self, collection: str, id: str) -> Described:
-        if (collection, id) not in self._kept:
+    def recall(self, view: View, id: str) -> Described:
+        if (view, id) not in self._kept:
             raise NotFoundError("the server no longer has that upload; send the file again")
-        return self._kept[collection, id]
+        return self._kept[view, id]
 
 
-def name_of(file: UploadFile) -> str:
-    return PurePosixPath((file.filename or "").replace("\\", "/")).name[-200:] or "the upload"
-
-
-def save(file: UploadFile, empty_folder: Path) -> Task:
+def _save(file: UploadFile, given_name: str, empty_folder: Path) -> Task:
     """Writes the file one folder further down, where a model that names other files can reach none."""
-    name = PurePosixPath(name_of(file))
-    modality = registry.modality_of(name.suffix)
+    name = PurePosixPath(_FORBIDDEN.sub("_", given_name))
+    stem, ending = name.stem, name.suffix
+    if not ending:  # A browser calls a canvas or a recording `blob`.
+        ending = ending_of(file.file.read())
+        file.file.seek(0)
+    modality = registry.modality_of(ending)
     if modality is None:
-        raise InputError(name, f"no descriptor reads {name.suffix or 'such'} files")
-    stem = re.sub(r"[^\w -]", "_", name.stem)[:50]
-    path = empty_folder / "file" / f"{stem}{name.suffix}"
+        raise InputError(name, f"no descriptor reads {ending} files")
+    stem = stem.encode(errors="replace")[: _LONGEST_NAME - len(ending)].decode(errors="ignore")
+    path = empty_folder / "file" / f"{stem}{ending}"
     path.parent.mkdir(parents=True)
     with path.open("wb") as copy:
         shutil.copyfileobj(file.file, copy)

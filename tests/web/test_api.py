@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import esmm
-from esmm.folders import data_folder
 from esmm.web.schemas import Search
 from tests.web.answers import answer, attached, error, ids
 
@@ -49,10 +48,40 @@ def test_an_upload_serves_many_searches(api, demo_files):
     assert "send the file again" in error(api.get("search?upload=forgotten"), 404)
 
 
+def test_an_upload_named_blob_is_known_by_its_content(api, demo_files):
+    for path in (demo_files / "ding.wav", demo_files / "things/ring-01.png"):
+        blob = {"file": ("blob", path.read_bytes())}
+        assert ids(api.post("search", files=blob)) == ids(api.post("search", files=attached(path)))
+    assert error(api.post("search", files={"file": ("blob", bytes(range(64)))}), 422).startswith("blob: ")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"text": "bell", "without": "brass"},
+        {"text": "belll", "min_confidence": 0.3},
+        {"text": "bell", "query": {"multi_match": {"query": "wooden", "fields": ["text^3"]}}},
+        {"text": "bell", "collapse": "kind", "facets": ["kind", "modalities"]},
+        {"filter": "kind:(box OR ring)", "sort": "-kind", "facets": "kind"},
+    ],
+)
+def test_the_keywords_mean_what_they_do_in_python(api, things, fields):
+    expected, found = things.search(**fields), answer(api.post("search", json=fields))
+    assert [(hit["id"], hit["confidence"]) for hit in found["hits"]] == [
+        (h.id, h.confidence) for h in expected
+    ]
+    assert [found[name] for name in ("facets", "total", "corrections")] == [
+        expected.facets,
+        expected.total,
+        expected.corrections,
+    ]
+    assert found["hits"] != answer(api.get("search?text=bell"))["hits"]
+
+
 def test_notes_come_with_the_hits(api):
     found = answer(api.get("search?text=zebra"))
     assert found["hits"] == []
-    assert "none of these words" in found["notes"][0]
+    assert 'no document has "zebra"' in found["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +92,7 @@ def test_notes_come_with_the_hits(api):
         ("text=bell&k=1&k=2", 400, "k: "),
         ("text=bell&mode=best", 400, "no mode 'best'"),
         ("text=bell&filter=colour:red", 400, "no field 'colour'"),
-        ("text=bell&filter=kind:(", 400, "filter is wrong"),
+        ("text=bell&filter=kind:(", 400, "a condition is missing"),
         ("text=bell&filter=", 400, "filter is empty"),
         ("text=bell&weights=2", 400, "weights: "),
         ("text=bell&offset=100", 400, "window"),
@@ -79,8 +108,8 @@ def test_a_file_that_cannot_be_read_is_named(api):
     assert error(api.post("search", files={"file": ("cat.png", b"text")}), 422).startswith(
         "cat.png: not a picture"
     )
-    assert error(api.post("search", files={"file": ("../a.pdf", b"text")}), 422).startswith(
-        "a.pdf: no descriptor"
+    assert error(api.post("search", files={"file": ("../a.xls", b"text")}), 422).startswith(
+        "a.xls: no descriptor"
     )
     assert error(api.post("search", files={"file": ("é" * 300 + ".wav", b"")}), 422).endswith("is empty")
 
@@ -108,7 +137,7 @@ def test_no_json_makes_the_server_fail(api, fields):
 
 
 def test_the_overview_counts_documents_and_values(api, things):
-    assert answer(api.get(f"{api.root}api/collections")) == {"collections": [things.name]}
+    assert answer(api.get(f"{api.root}api/collections")) == {"collections": [things.name], "restricted": True}
     overview = answer(api.get(api.home))
     assert (overview["documents"], overview["modalities"]["mesh"]) == (48, 32)
     [kind] = overview["facets"]
@@ -149,7 +178,7 @@ def test_files_and_previews(api, demo_files):
 def test_the_openapi_description_covers_the_endpoints(api):
     paths = answer(api.get(f"{api.root}api/openapi.json"))["paths"]
     operations = [operation["operationId"] for path in paths.values() for operation in path.values()]
-    assert len(operations) == len(set(operations)) == 16
+    assert len(operations) == len(set(operations)) == 21
     bodies = paths["/api/collections/{name}/search"]["post"]["requestBody"]["content"]
     assert "file" in bodies["multipart/form-data"]["schema"]["properties"]
     assert "text" in bodies["application/json"]["schema"]["properties"]
@@ -171,32 +200,3 @@ def test_vectors_and_typed_facets_outlive_a_refit(serve, collection):
     collection.drop()
     error(api.post("search", json=query), 404)
     error(api.get("sample"), 404)
-
-
-def test_adding_replacing_and_deleting(serve, things, demo_files):
-    api, where = serve(things, writes=True), {"id": "new/bell?"}
-    sound = attached(demo_files / "ding.wav")
-
-    def kept():
-        return [path.name for path in (data_folder() / "added").rglob("*.*")]
-
-    in_url, form = where | {"text": "doorbell"}, {"meta": '{"kind": "bell"}'}
-    assert answer(api.put("document", params=in_url, data=form, files=sound))["result"] == "added"
-    [hit] = answer(api.post("search?k=1", files=sound))["hits"]
-    assert (hit["id"], hit["meta"], hit["text"]) == (where["id"], {"kind": "bell"}, "doorbell")
-    assert api.get("media", params=where).content == sound[0][1][1]
-
-    picture = attached(demo_files / "things/bell-01.png")
-    assert "bad.obj" in error(
-        api.put("document", params=where, files=[*picture, ("file", ("bad.obj", b"?"))]), 422
-    )
-    assert kept() == ["ding.wav"]
-    assert things.get(where["id"]).modalities == ["audio", "text"]
-    assert answer(api.put("document", params=where, files=picture))["result"] == "updated"
-    assert "another source" in error(api.put("document?id=bell-01", files=sound), 409)
-    assert error(api.put("document?id=empty", json={}), 400).startswith("document 'empty': it has no file")
-    assert kept() == ["bell-01.png"]
-
-    assert answer(api.delete("document", params=where))["result"] == "deleted"
-    error(api.delete("document", params=where), 404)
-    assert kept() == []

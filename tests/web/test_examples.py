@@ -60,12 +60,12 @@ def test_more_like_this_needs_no_esmm(example, things, client):
     stored = client.search(index=f"esmm-{things.name}", fields=["embedding"], size=100)["hits"]["hits"]
     vectors = {hit["_id"]: np.array(hit["fields"]["embedding"]) for hit in stored}
     own = vectors.pop("bell-01")
-    products = {id: each @ own for id, each in vectors.items()}
-    assert [products[id] for id in ranking] == sorted(products.values())[::-1][:5]
+    cosines = {id: each @ own / np.linalg.norm(each) / np.linalg.norm(own) for id, each in vectors.items()}
+    assert [cosines[id] for id in ranking] == pytest.approx(sorted(cosines.values())[::-1][:5], abs=1e-5)
     assert ranking[0].startswith("bell")
 
 
 def test_the_api_examples(example):
-    *searches, added, deleted = json.loads(f"[{example('web.md', 'sh', 1).replace('}{', '},{')}]")
+    *searches, added, bulk = json.loads(f"[{example('web.md', 'sh', 1).replace('}{', '},{')}]")
     assert [each["hits"][0]["meta"]["kind"] for each in searches] == ["bell", "bell", "box"]
-    assert (added["result"], deleted["result"]) == ("added", "deleted")
+    assert [each["result"] for each in (added, *bulk["results"])] == ["added", "updated", "added", "deleted"]

@@ -48,7 +48,7 @@ def test_counts_facets_and_samples_keep_to_it(api):
 def test_a_hidden_document_looks_absent(api, things, method, url):
     hidden, absent = (api.request(method, url + id) for id in ("bell-01", "bell-77"))
     assert hidden.status_code == absent.status_code == (403 if method == "PUT" else 404)
-    assert hidden.text == absent.text.replace("77", "01")
+    assert hidden.text == absent.text.replace("bell-77", "bell-01")
     assert things.get("bell-01")
 
 
@@ -62,7 +62,8 @@ def test_a_hidden_word_looks_unknown(api, endpoint, text):
             endpoint, data={"text": "ring"}, files={"unlike_file": ("a.txt", words.encode())}
         ),
     ):
-        assert answer(ask(text.format("brass"))) == answer(ask(text.format("zebra")))
+        hidden, unknown = (answer(ask(text.format(word))) for word in ("brass", "zebra"))
+        assert str(hidden).replace("brass", "zebra") == str(unknown)
 
 
 def test_a_collection_with_nothing_to_show_is_not_offered(serve, things, new_collection):

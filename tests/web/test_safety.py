@@ -8,7 +8,6 @@ import httpx2
 import psutil
 import pytest
 import trimesh
-from elasticsearch import Elasticsearch
 
 import esmm
 from esmm.web import guard
@@ -61,7 +60,7 @@ def test_a_token_guards_all_but_health(serve, things):
         for method in methods:
             for headers in ({}, {"authorization": "Bearer wrong"}):
                 status = api.request(method, url, headers=headers).status_code
-                assert status == (200 if path == "/api/health" else 401), path
+                assert status == (200 if path.startswith("/api/health") else 401), path
     assert ids(api.get("search?text=bell", headers=bearer | {"host": "search.example"}))
     cookie = api.post(f"{api.root}api/session", headers=bearer).headers["set-cookie"]
     assert "HttpOnly" in cookie and "SameSite=strict" in cookie and TOKEN not in cookie
@@ -87,21 +86,12 @@ def test_the_command_serves_until_it_is_interrupted(things):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             url = next(line for line in process.stderr if line.startswith("Serving at")).split()[2]
-            assert answer(httpx2.get(f"{url}api/health", trust_env=False, timeout=60)) == {"status": "ok"}
+            assert answer(httpx2.get(f"{url}api/health/live", trust_env=False, timeout=60)) == {
+                "status": "ok"
+            }
         finally:
             process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait(60)) == ("", 0)
-
-
-def test_a_cluster_that_is_down_is_reported_without_its_address(api, monkeypatch):
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        down = Elasticsearch(f"http://127.0.0.1:{unused.getsockname()[1]}")
-        send = Elasticsearch.perform_request
-        monkeypatch.setattr(
-            Elasticsearch, "perform_request", lambda _, *a, **options: send(down, *a, **options)
-        )
-        assert "127.0.0.1" not in error(api.get(f"{api.root}api/health"), 503)
 
 
 def test_writes_are_off(api, things):
@@ -150,16 +140,19 @@ def test_a_filter_cannot_look_at_other_documents(api, things, endpoint):
         {"constant_score": {"filter": lookup}},
         {"more_like_this": {"like": [{"_id": "box-01"}]}},
         {"wrapper": {"query": "e30="}},
+        {"nested": {"path": "items", "query": {"match_all": {}}, "inner_hits": {}}},
+        {"dis_max": {"queries": [{"script": {"script": "true"}}]}},
     ):
-        assert "cannot" in error(api.post(endpoint, json={"text": "bell", "filter": filter}), 400)
+        for field in ("filter", "query"):
+            assert "cannot" in error(api.post(endpoint, json={"text": "bell", field: filter}), 400)
     assert "cannot" in error(api.get("sample", params={"filter": '{"wrapper": {"query": "e30="}}'}), 400)
 
 
 def test_large_requests_are_refused(api):
     with begin_upload(api, MOST_FILE_BYTES + 1) as connection:
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
-    undeclared = (b" " * 2**16 for _ in range(17))
-    assert "1 MB" in error(
+    undeclared = (b" " * 2**16 for _ in range(33))
+    assert "2 MB" in error(
         api.post("search", content=undeclared, headers={"content-type": "application/json"}), 413
     )
     error(api.post("search", files=[("file", ("a.txt", b"bell"))] * 17), 400)

@@ -14,11 +14,10 @@ from esmm.plain import as_json
 from esmm.search.fields import UnknownField as UnknownField
 from esmm.search.fields import schema_for
 from esmm.search.filters import lucene
-from esmm.search.filters.comparisons import Incomparable
+from esmm.search.filters.comparisons import Dsl, Incomparable
 from esmm.search.filters.structure import names_in as names_in
 from esmm.search.filters.translating import Translator
 from esmm.search.query import Filter
-from esmm.store.dsl import Dsl
 from esmm.store.generations import Generation
 
 _JSON = re.compile(r'\s*\{\s*["}]')

@@ -1,52 +1,84 @@
 """Endpoints that give out a document's files. A request names a document and a number, never a path."""
 
 import hashlib
-import mimetypes
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import PurePath
 from typing import Annotated
 
 from anyio.to_thread import run_sync
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from esmm.descriptors.toolkit import Toolkit
 from esmm.errors import InputError, NotFoundError
 from esmm.media import remote
-from esmm.web.previews import TYPES, Preview, Rendered, Size
-from esmm.web.services import DocumentId, Opened, Services, Shared
-from esmm.web.view import View
+from esmm.web import downloads
+from esmm.web.folders import WHY_WITHHELD
+from esmm.web.previews import Preview, Rendered, Size
+from esmm.web.services import DocumentId, Opened, Shared
 
-router = APIRouter(prefix="/collections/{name}", tags=["media"])
+router = APIRouter(prefix="/api/collections/{name}", tags=["media"])
 
-FileNumber = Annotated[int, Query(ge=0, description="The `file` of one of the document's items.")]
+
+async def _file(
+    id: DocumentId,
+    view: Opened,
+    services: Shared,
+    file: Annotated[int, Query(ge=0, description="The `file` of one of the document's items.")] = 0,
+) -> tuple[str, str]:
+    """Its modality and its path."""
+    files = (await services.read(view.document, id)).files
+    if file >= len(files):
+        raise NotFoundError(f"the document {id!r} has no file {file}")
+    path = files[file].path or ""
+    if reason := await run_sync(services.folders.withheld, path):
+        raise NotFoundError(WHY_WITHHELD[reason])
+    return files[file].listed_as, path
+
+
+def _scratch() -> Iterator[ExitStack]:
+    """Keeps temporary files until the response has been sent."""
+    with ExitStack() as stack:
+        yield stack
+
+
+File = Annotated[tuple[str, str], Depends(_file)]
 
 
 @router.get("/media", response_class=FileResponse)
-def media(id: DocumentId, view: Opened, services: Shared, file: FileNumber = 0) -> FileResponse:
+def media(
+    found: File,
+    services: Shared,
+    scratch: Annotated[ExitStack, Depends(_scratch)],
+    companions: Annotated[
+        bool, Query(description="A zip, if a mesh has materials, buffers or textures.")
+    ] = False,
+) -> FileResponse:
     """The file itself, as a download. Ranges work."""
-    _, path = _found(view, services, id, file)
-    kind = mimetypes.guess_type(path.name)[0] or ""
-    inert = kind.startswith(("audio/", "image/")) and "xml" not in kind
-    return FileResponse(path, media_type=kind if inert else "application/octet-stream", filename=path.name)
+    modality, path = found
+    with _named_without_folder(path):
+        others = downloads.companions_of(path, services.folders) if companions and modality == "mesh" else []
+        return downloads.as_zip(path, others, scratch) if others else downloads.as_file(path, scratch)
 
 
 @router.get("/preview", response_class=Response)
 async def preview(
-    id: DocumentId,
+    found: File,
     request: Request,
-    view: Opened,
     services: Shared,
-    file: FileNumber = 0,
     size: Size = "small",
-    start: Annotated[float, Query(ge=0, le=1e6, description="Seconds into a recording.")] = 0,
+    start: Annotated[float, Query(ge=0, le=1e6, description="Seconds into a recording or video.")] = 0,
+    page: Annotated[int, Query(ge=1, le=10**6, description="Of a PDF.")] = 1,
 ) -> Response:
-    """A JPEG of a picture or a mesh, or 20 seconds of a sound as WAV. A `large` mesh is 24 frames of a turn."""
-    modality, path = await run_sync(_found, view, services, id, file)
-    if modality not in TYPES:
+    """A JPEG, or 20 seconds of a sound as WAV. If `large`, a mesh is 24 frames of a turn, and a video 20 seconds."""
+    modality, path = found
+    task = Preview(modality, path, size=size, start=start, page=page)
+    if task.media_type is None:
         raise NotFoundError(f"there are no previews of {modality} files")
-    task = Preview(modality, str(path), size=size, start=start)
-    try:
-        tag = f'"{hashlib.sha256(ascii((task, remote.stamp(str(path)))).encode()).hexdigest()[:32]}"'
+    with _named_without_folder(path):
+        stamp = await run_sync(remote.stamp, path)
+        tag = f'"{hashlib.sha256(ascii((task, stamp)).encode()).hexdigest()[:32]}"'
         headers = {"etag": tag, "cache-control": "private, no-cache"}
         if request.headers.get("if-none-match") == tag:
             return Response(status_code=304, headers=headers)
@@ -54,16 +86,12 @@ async def preview(
             rendered = await services.workers.for_preview(task).run(task, Toolkit(), request.is_disconnected)
             assert isinstance(rendered, Rendered)
             content = services.previews[tag] = rendered.content
+    return Response(content, media_type=task.media_type, headers=headers)
+
+
+@contextmanager
+def _named_without_folder(path: str) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
-        raise InputError(path.name, error.reason) from None
-    return Response(content, media_type=TYPES[modality], headers=headers)
-
-
-def _found(view: View, services: Services, id: str, number: int) -> tuple[str, Path]:
-    files = view.document(id).files
-    if number >= len(files):
-        raise NotFoundError(f"the document {id!r} has no file {number}")
-    path = services.folders.servable(files[number].path)
-    if path is None:
-        raise NotFoundError("that file is not in any folder that the server was given with --media")
-    return files[number].modality, path
+        raise InputError(PurePath(path).name, error.reason) from None
