@@ -41,8 +41,16 @@ export function iconButton(name, label, onclick, classes = "") {
   return element(`button.round${classes}`, { "aria-label": label, title: label, onclick }, icon(name));
 }
 
+/** Not after a drag that only ends there, nor on the second half of the double click that opened the dialog. */
+export function closeOnBackdrop(dialog) {
+  let pressed;
+  dialog.addEventListener("mousedown", ({ target, detail }) => (pressed = target === dialog && detail < 2));
+  dialog.addEventListener("click", ({ target }) => pressed && target === dialog && dialog.close());
+}
+
 export function toast(message) {
   const toasts = byId("toasts");
+  [...toasts.children].find((each) => each.textContent === message)?.remove();
   const dismiss = () => line.remove();
   const line = element("p", {}, element("span", {}, message), iconButton("close", "Dismiss", dismiss, ".quiet"));
   toasts.append(line);

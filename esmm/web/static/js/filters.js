@@ -1,111 +1,99 @@
-// Filters from the metadata, and the choice of which modality to return.
+// The form of filters. A field's group is kept from search to search, so that it loses no click and no focus.
 
-import { byId, element, fill, icon, refill } from "./dom.js";
-import { change, isFilter, remove, toggle } from "./state.js";
-import { inOrder, kindOf, many, number } from "./wording.js";
+import { choices } from "./choices.js";
+import { byId, closeOnBackdrop, element, fill, refill } from "./dom.js";
+import { change, current, isFilter, remove, toggle } from "./state.js";
+import { fieldName } from "./wording.js";
 
 const FEW = 6;
 const form = byId("filters");
-let drawn = null;
+const groups = new Map();
 
 export const clearFilters = () => change((state) => remove(state, isFilter));
 
-/** The form is drawn once for a collection and then only set, so that it never loses a click or the focus. */
-export function showFilters(overview, state) {
-  const count = [...state.keys()].filter(isFilter).length;
-  const lacks = ([name, value]) => name.startsWith("is.") && !inputs().some((box) => box.name === name && box.value === value);
-  if (drawn !== overview || [...state].some(lacks)) draw(overview, state);
-  for (const input of inputs()) {
+/** Makes the inputs agree with the state. One that is half typed is left alone. */
+export function setFilters(state) {
+  for (const input of form.querySelectorAll("input")) {
+    const value = state.get(input.name) ?? "";
     if (input.type === "checkbox") input.checked = state.getAll(input.name).includes(input.value);
-    else if (input.value !== (state.get(input.name) ?? "")) input.value = state.get(input.name) ?? "";
+    else if (input.value !== value && (value || input.validity.valid)) input.value = value;
   }
+  const count = [...state.keys()].filter(isFilter).length;
   byId("filter-count").textContent = count || "";
   byId("clear-filters").hidden = !count;
-  showReturns(overview, state);
 }
 
-const inputs = () => [...form.querySelectorAll("input")];
-
-function draw(overview, state) {
-  drawn = overview;
-  const facets = overview.facets.filter((facet) => isUseful(facet, overview) || state.has(`is.${facet.field}`));
-  facets.sort((a, b) => (b.type === "values") - (a.type === "values"));
-  const clear = element("button.link", { id: "clear-filters", onclick: clearFilters }, "Clear");
-  fill(
-    form,
-    element("div.heading", {}, element("h2", {}, "Filters"), clear),
-    facets.map((facet) => group(facet.field, facet.type === "values" ? choices(facet, state) : range(facet))),
-    group("Expression", expression(overview)),
-  );
+/** Gives each useful field of the collection a group. `showCounts` fills those that list values. */
+export function showFilters(overview, state) {
+  const shown = offered(overview, state).map((facet) => groupOf(overview, facet));
+  const { children } = byId("fields");
+  if (shown.length !== children.length || shown.some((group, at) => group !== children[at])) refill(byId("fields"), shown);
+  byId("expression").placeholder = example(overview);
 }
 
-/** A field that is the same everywhere, or different everywhere, narrows nothing in a useful way. */
-function isUseful({ type, values, min, max }, { documents }) {
-  if (type !== "values") return min !== max;
-  return values.some(({ count }) => count < documents && (count > 1 || values.length <= FEW));
+/** Lists each field's values with the counts that `count` gives, or else with the whole collection's. */
+export async function showCounts(overview, state, count) {
+  const facets = offered(overview, state).filter(({ type }) => type === "values");
+  const counts = count && (await count(facets.map(({ field }) => field)));
+  for (const facet of facets) {
+    const { field } = facet;
+    const values = counts ? Object.entries(counts[field] ?? {}) : facet.values.map(({ value, count }) => [value, count]);
+    const unlisted = state.getAll(`is.${field}`).filter((value) => !values.some(([each]) => each === value));
+    const all = [...values.filter(([value]) => value).sort((a, b) => b[1] - a[1]), ...unlisted.map((value) => [value, 0])];
+    const group = groupOf(overview, facet);
+    if (group.dataset.listed !== JSON.stringify(all)) {
+      refill(group, group.firstChild, choices(group, field, all, values.length >= overview.most_values));
+    }
+    group.dataset.listed = JSON.stringify(all);
+    group.hidden = !all.length;
+  }
+  setFilters(state);
 }
 
-const group = (name, content) => element("fieldset", {}, element("legend", {}, name.replaceAll("_", " ")), content);
-
-function choices({ field, values }, state) {
-  const name = `is.${field}`;
-  const unlisted = state.getAll(name).filter((value) => !values.some((each) => each.value === value));
-  const all = [...values.filter(({ value }) => value), ...unlisted.map((value) => ({ value }))];
-  const long = all.length > FEW + 1;
-  const choice = ({ value, count }, at) =>
-    element(
-      long && at >= FEW ? "label.choice.rare" : "label.choice",
-      { title: value },
-      element("input", { type: "checkbox", name, value }),
-      element("bdi", {}, value),
-      count && element("span.count", {}, number(count)),
-    );
-  const fold = ({ target }) => {
-    target.textContent = target.parentNode.classList.toggle("unfolded") ? "Show fewer" : "Show more";
-  };
-  return [all.map(choice), long && element("button.link", { onclick: fold }, "Show more")];
+function offered({ facets, documents }, state) {
+  const isSet = ({ field }) => ["is", "min", "max"].some((test) => state.has(`${test}.${field}`));
+  // A field that is the same everywhere, or different everywhere, narrows nothing in a useful way.
+  const isUseful = ({ type, values, min, max }) =>
+    type === "values" ? values.some(({ count }) => count < documents && (count > 1 || values.length <= FEW)) : min !== max;
+  return facets.filter((facet) => isUseful(facet) || isSet(facet)).sort((a, b) => (b.type === "values") - (a.type === "values"));
 }
 
-function range(facet) {
-  const { field, type } = facet;
+function groupOf({ name }, facet) {
+  const key = JSON.stringify([name, facet.field, facet.type]);
+  if (!groups.has(key)) {
+    const listsValues = facet.type === "values";
+    groups.set(key, element("fieldset", { hidden: listsValues }, element("legend", {}, fieldName(facet.field)), !listsValues && range(facet)));
+  }
+  for (const input of groups.get(key).querySelectorAll("[data-end]")) input.placeholder = facet[input.dataset.end] ?? "";
+  return groups.get(key);
+}
+
+function range({ field, type }) {
   // A date field reports a change for each digit of the year. With a minimum, only the last one is valid.
   const limits = type === "date" ? { min: "1000-01-01", max: "9999-12-31" } : { step: "any" };
-  const bound = (end, word) => [
-    (type === "date" || end === "max") && element("span", {}, word),
-    element("input", { type, name: `${end}.${field}`, placeholder: facet[end], "aria-label": `${field} ${word}`, ...limits }),
-  ];
+  const bound = (end, word) => {
+    const name = `${end}.${field}`;
+    const labels = { "aria-label": `${field} ${word}`, "data-end": end, "data-key": name };
+    return [(type === "date" || end === "max") && element("span", {}, word), element("input", { type, name, value: current().get(name), ...labels, ...limits })];
+  };
   return element(`div.range.${type}`, {}, bound("min", "from"), bound("max", "to"));
 }
 
-function expression({ facets }) {
-  const example = facets.find(({ values }) => /^\w{1,12}$/.test(values[0]?.value ?? ""));
-  const placeholder = example ? `NOT ${example.field}:${example.values[0].value}` : "year:>2019";
-  return element("input", { type: "text", name: "where", placeholder, spellcheck: false, "aria-label": "Filter expression" });
-}
-
-function showReturns({ modalities }, state) {
-  const chosen = state.get("returns") ?? "";
-  const tab = (modality) =>
-    element(
-      "button",
-      {
-        "aria-pressed": modality === chosen,
-        "data-key": `returns=${modality}`,
-        "data-kind": kindOf(modality),
-        onclick: () => change((next) => next.set("returns", modality)),
-      },
-      modality && icon(kindOf(modality)),
-      modality ? many(modality) : "All",
-    );
-  const names = inOrder(Object.keys(modalities));
-  refill(byId("returns"), (names.length > 1 || chosen) && ["", ...names].map(tab));
+/** An expression that this collection accepts. */
+function example({ facets, modalities }) {
+  const isPlain = (word = "") => /^[a-z]\w{0,11}$/.test(word);
+  const facet = facets.find(({ field, values }) => isPlain(field) && isPlain(values[0]?.value));
+  return facet ? `NOT ${facet.field}:${facet.values[0].value}` : `modalities:${Object.keys(modalities).find(isPlain) ?? "image"}`;
 }
 
 form.onsubmit = (event) => event.preventDefault();
 form.onchange = ({ target: { type, name, value, checked, validity } }) => {
-  if (type === "checkbox") change((state) => toggle(state, name, value, checked));
-  else if (validity.valid) change((state) => state.set(name, value.trim()));
+  if (type === "checkbox") return change((state) => toggle(state, name, value, checked));
+  const wanted = validity.valid ? value.trim() : ""; // What is half typed or half erased is no filter.
+  if (wanted !== (current().get(name) ?? "")) change((state) => state.set(name, wanted));
 };
+form.addEventListener("focusout", ({ target }) => target.validity?.valid === false && (target.value = ""));
+byId("clear-filters").onclick = clearFilters;
 
 // On a narrow screen, the one form moves into a sheet.
 byId("show-filters").onclick = () => {
@@ -114,3 +102,4 @@ byId("show-filters").onclick = () => {
 };
 byId("hide-filters").onclick = () => byId("sheet").close();
 byId("sheet").onclose = () => fill(byId("sidebar"), form);
+closeOnBackdrop(byId("sheet"));

@@ -1,14 +1,15 @@
 // The results, as cards. The grid is one stop for the Tab key, and the arrows move within it.
 
 import { byId, element, fill, icon, iconButton } from "./dom.js";
-import { Turntable, forgetTiles, isServed, leadOf, previewOf, tile } from "./pictures.js";
+import { Turntable, forgetTiles, isServed, leadOf, load, previewOf, sharpenWhenSeen, tile } from "./pictures.js";
+import { playButton, silence } from "./players.js";
 import { steer } from "./query.js";
-import { playButton, silence } from "./sounds.js";
-import { change } from "./state.js";
+import { current, isSearch, openDocument } from "./state.js";
 import { whyBar } from "./why.js";
-import { kindOf, modalitiesOf, one, titleOf } from "./wording.js";
+import { clock, kindOf, modalitiesOf, one, titleOf } from "./wording.js";
 
 const HOVER_MILLISECONDS = 150;
+const UNSURE = 0.5;
 const grid = byId("grid");
 
 export function showSkeleton() {
@@ -21,22 +22,34 @@ export function clearCards() {
   fill(grid);
 }
 
-/** `context` has the collection's name, the wanted modality and the best score. */
+const cardNodes = () => [...grid.querySelectorAll(".card[data-id]")];
+
+/** `context` has the collection's name, the wanted modality, the best score, and whether the order is by score. */
 export function addCards(cards, context) {
-  grid.append(...cards.map((card) => cardOf(card, context)));
-  if (!grid.querySelector(".current") && grid.firstChild) makeCurrent(grid.firstChild);
+  for (const card of cards) {
+    const node = cardOf(card, context);
+    node.classList.toggle("unsure", context.ranked && card.confidence < UNSURE);
+    const crosses = node.matches(".unsure") && grid.firstChild && !grid.querySelector(".unsure");
+    if (crosses) grid.append(element("li.divider", {}, "Less certain matches"));
+    grid.append(node);
+  }
+  if (cards.length && !grid.querySelector(".current")) makeCurrent(cardNodes()[0]);
 }
 
-export const hasFocus = () => grid.contains(document.activeElement);
+/** The id of the card that has the focus, if one does. */
+export const focusedCard = () => document.activeElement.closest(".card")?.dataset.id;
 
-export function focusCard(at, options) {
-  const card = at === undefined ? grid.querySelector(".current") : grid.children[at];
-  card?.querySelector(".open")?.focus(options);
+export function focusCard(id, options) {
+  const card = id === undefined ? grid.querySelector(".current") : cardNodes().find((each) => each.dataset.id === id);
+  card?.querySelector(".open").focus(options);
 }
 
 function cardOf(card, { collection, returns, best }) {
   const title = titleOf(card);
-  const picture = tile(collection, card, leadOf(card, returns));
+  const lead = leadOf(card, returns);
+  const picture = tile(card, lead);
+  const open = () => openDocument(card.id);
+  sharpenWhenSeen(picture, collection, card, lead);
   const sound = card.items.find((item) => item.modality === "audio" && item.name);
   const kinds = modalitiesOf(card).map((modality) =>
     element("span", { "data-kind": kindOf(modality), title: one(modality), role: "img" }, icon(kindOf(modality))),
@@ -46,7 +59,7 @@ function cardOf(card, { collection, returns, best }) {
     { "data-id": card.id },
     element(
       "button.open",
-      { onclick: () => change((state) => state.set("open", card.id)) },
+      { onclick: open },
       picture,
       element("bdi.title", {}, title),
       element("span.line", {}, element("bdi", {}, subtitleOf(card, title)), element("span.kinds", {}, kinds)),
@@ -55,15 +68,18 @@ function cardOf(card, { collection, returns, best }) {
     element(
       "div.over",
       {},
-      sound && playButton(collection, card, sound),
+      lead.modality === "video"
+        ? element("button.play", { onclick: open, "aria-label": `Play ${lead.name}`, "aria-disabled": !isServed(lead) }, icon("play"), lead.start > 0 && clock(lead.start))
+        : sound && playButton(collection, card, sound),
+      lead.page > 1 && element("span.page", {}, `Page ${lead.page}`),
       iconButton("plus", "More like this", () => steer("like", card.id), ".like"),
-      card.why && iconButton("minus", "Less like this", () => steer("unlike", card.id), ".unlike"),
+      isSearch(current()) && iconButton("minus", "Less like this", () => steer("unlike", card.id), ".unlike"),
     ),
   );
   setTabStops(node, -1);
   node.addEventListener("focusin", () => makeCurrent(node));
   const mesh = card.items.find((item) => item.modality === "mesh");
-  if (isServed(mesh)) turnOnHover(node, new Turntable(picture, previewOf(collection, card, mesh, { size: "large" })));
+  if (isServed(mesh)) turnOnHover(node, picture, previewOf(collection, card, mesh, { size: "large" }));
   return node;
 }
 
@@ -73,14 +89,22 @@ function subtitleOf(card, title) {
   return folder || (Object.values(card.meta).find((value) => typeof value === "string") ?? "");
 }
 
-function turnOnHover(node, turntable) {
+function turnOnHover(node, picture, url) {
+  let turntable;
   const wanted = () => node.isConnected && node.matches(":hover, :has(:focus-visible)");
-  const start = ({ pointerType }) => {
-    if (pointerType === "touch") return;
-    setTimeout(async () => wanted() && (await turntable.show(wanted)) && turntable.spin(), HOVER_MILLISECONDS);
+  const stop = () => turntable?.remove();
+  const turn = async () => {
+    picture.classList.add("loading");
+    const strip = turntable?.strip ?? (await load(url, wanted, true));
+    picture.classList.remove("loading");
+    if (!strip || !wanted()) return;
+    stop();
+    turntable = new Turntable(picture, strip);
+    turntable.spin();
   };
+  const start = ({ pointerType }) => pointerType !== "touch" && setTimeout(() => wanted() && turn(), HOVER_MILLISECONDS);
   for (const event of ["pointerenter", "focusin"]) node.addEventListener(event, start);
-  for (const event of ["pointerleave", "focusout"]) node.addEventListener(event, () => turntable.hide());
+  for (const event of ["pointerleave", "focusout"]) node.addEventListener(event, stop);
 }
 
 function setTabStops(card, index) {
@@ -96,12 +120,20 @@ function makeCurrent(card) {
 grid.onkeydown = (event) => {
   const card = event.target.closest(".card");
   if (!card || event.ctrlKey || event.metaKey || event.altKey) return;
-  const at = [...grid.children].indexOf(card);
-  const columns = getComputedStyle(grid).gridTemplateColumns.split(" ").length;
-  const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns, Home: -at, End: grid.children.length - 1 - at };
+  const cards = cardNodes();
+  const column = cards.filter(({ offsetLeft }) => offsetLeft === card.offsetLeft);
+  const beside = (among, step) => among[among.indexOf(card) + step];
+  const targets = {
+    ArrowLeft: beside(cards, -1),
+    ArrowRight: beside(cards, 1),
+    ArrowUp: beside(column, -1),
+    ArrowDown: beside(column, 1),
+    Home: cards[0],
+    End: cards.at(-1),
+  };
   const button = { "+": ".like", "=": ".like", "-": ".unlike", p: ".play", P: ".play" }[event.key];
-  if (event.key === "ArrowUp" && at < columns) byId("words").focus();
-  else if (event.key in steps) focusCard(at + steps[event.key]);
+  if (event.key === "ArrowUp" && !targets.ArrowUp) byId("words").focus();
+  else if (event.key in targets) targets[event.key]?.querySelector(".open").focus();
   else if (button) card.querySelector(button)?.click();
   else return;
   event.preventDefault();

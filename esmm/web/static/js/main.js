@@ -1,134 +1,145 @@
 // Keeps the page in step with its address.
 
-import { address, call, post } from "./api.js";
+import { address, call } from "./api.js";
 import { hideDetail, showDetail } from "./detail.js";
-import { byId, element, fill, toast } from "./dom.js";
-import { showFilters } from "./filters.js";
-import { addCards, clearCards, focusCard, hasFocus, showSkeleton } from "./grid.js";
-import { clearMessage, showFailure, showNoCollections, showNotes, showNothing } from "./messages.js";
-import { showQuery } from "./query.js";
-import { change, current, filtersOf, isSearch, remove, watch } from "./state.js";
+import { byId, toast } from "./dom.js";
+import { setFilters, showCounts, showFilters } from "./filters.js";
+import { addCards, clearCards, focusCard, focusedCard, showSkeleton } from "./grid.js";
+import { Listing, MOST_SHOWN } from "./listing.js";
+import { clearMessage, showFailure, showLostQuery, showNoCollections, showNotes, showNothing } from "./messages.js";
+import { setWords, showQuery } from "./query.js";
+import { change, current, isFilter, isSearch, listed, savePosition, savedPosition } from "./state.js";
+import { setCollection, showCollections, showProgress, showToolbar } from "./toolbar.js";
 import { fullScore } from "./why.js";
-import { counted } from "./wording.js";
 
-const PAGE = 40;
-const WINDOW = 5 * PAGE;
+const STILL_MILLISECONDS = 200;
 
-let names = [];
-let overview = null;
-let listing = null; // The results on show: {key, stop, cards, context, next}.
+let visit = null; // One showing of one state: {key, stop, loaded, listing, context}.
+let shownCollection = null;
 let opened = null;
 
-async function update() {
-  const state = current();
-  state.delete("open");
-  if (listing?.key !== String(state)) {
-    listing?.stop.abort();
-    listing = { key: String(state), stop: new AbortController(), cards: [] };
-    listing.loaded = guarded(listing, () => load(listing, state));
+/** Follows the address. The results are fetched if it names others, or if they are wanted `anew`. */
+async function update({ anew = false } = {}) {
+  const state = listed();
+  if (anew || visit?.key !== String(state)) {
+    visit?.stop.abort();
+    const started = (visit = { key: String(state), stop: new AbortController() });
+    started.loaded = busy(started, () => load(started, state));
   }
   if (!current().has("open")) closeDocument();
-  await listing.loaded;
+  await visit.loaded;
   await openDocument().catch((error) => toast(error.message));
 }
 
-function retry() {
-  listing.key = null;
-  update();
-}
+const retry = () => update({ anew: true });
 
-async function guarded(list, work) {
+async function busy(started, work) {
   document.body.setAttribute("aria-busy", true);
   try {
     await work();
   } catch (error) {
-    if (list !== listing) return;
-    if (list.cards.length) return toast(error.message);
-    list.key = null;
+    if (started !== visit) return;
+    if (started.listing) return toast(error.message);
     clearResults();
-    document.body.classList.toggle("bare", !overview || error.status === 401);
+    hideDetail();
     showFailure(error, retry);
   } finally {
-    if (list === listing) document.body.removeAttribute("aria-busy");
+    if (started === visit) document.body.removeAttribute("aria-busy");
   }
 }
 
 function clearResults() {
   clearCards();
   clearMessage();
-  showNotes([]);
-  byId("summary").textContent = "";
-  byId("more").hidden = byId("shuffle").hidden = true;
+  showNotes();
+  showProgress();
 }
 
-async function load(list, state) {
-  const { signal } = list.stop;
-  if (!names.length) names = (await call("api/collections", { signal })).collections;
-  document.body.classList.toggle("bare", !names.length);
-  if (!names.length) return clearResults(), showNoCollections(retry);
-  const name = state.get("c") ?? names[0];
-  // The collection goes into the address, so that a link means the same after another is added.
-  if (!state.has("c")) return change((next) => next.set("c", name), { replace: true });
-  if (overview?.name !== name) {
-    fill(byId("collection"), names.map((each) => element("option", { selected: each === name }, each)));
-    byId("home").search = new URLSearchParams({ c: name });
-    clearResults();
-    showSkeleton();
-    overview = await call(address(name), { signal });
-  }
+async function load(started, state) {
+  const { signal } = started.stop;
+  const name = state.get("c");
+  setWords(state);
+  setCollection(name);
+  setFilters(state);
   document.title = [state.get("q"), name, "esmm"].filter(Boolean).join(" · ");
-  showFilters(overview, state);
-  const query = await showQuery(overview, state, signal);
-  const fetchPage = (isSearch(state) ? searchPages : samplePages)(name, state, query, signal);
+  if (!name) return chooseCollection(signal);
+  if (shownCollection !== name) clearResults(), showSkeleton();
+  shownCollection = name;
+  document.body.classList.remove("bare");
 
-  let offset = 0;
-  list.next = async () => {
-    const page = await fetchPage(offset);
-    const focused = hasFocus();
-    if (!offset) {
-      clearResults();
-      scrollTo(0, 0);
-      showNotes(page.notes);
-      list.context = { collection: name, returns: state.get("returns"), best: fullScore(page.cards) };
-    }
-    offset += PAGE;
-    list.cards.push(...page.cards);
-    addCards(page.cards, list.context);
-    if (!list.cards.length) return showNothing(state);
-    if (focused || offset > PAGE) focusCard(list.cards.length - page.cards.length, { preventScroll: true });
-    byId("more").hidden = offset >= page.end;
-    byId("shuffle").hidden = isSearch(state) || page.end <= PAGE;
-    byId("summary").textContent = page.summary ?? `${offset < page.end ? "Best " : ""}${counted(list.cards.length, "result")}`;
-  };
-  await list.next();
+  // Collections, fields and kinds come and go, so they are read again with every search.
+  const offered = call("api/collections", { signal }).then(({ collections }) => showCollections(collections, name));
+  const overview = call(address(name), { signal }).then((found) => {
+    showFilters(found, state);
+    showToolbar(found, state);
+    return found;
+  });
+  const results = showResults(started, state, overview);
+  const failed = (await Promise.allSettled([offered, overview, results])).find(({ reason }) => reason);
+  if (failed) throw failed.reason;
 }
 
-function searchPages(name, state, query, signal) {
-  const fields = { ...query, filter: filtersOf(state), returns: state.get("returns"), window: WINDOW, explain: true };
-  return async (offset) => {
-    const { hits, notes } = await post(address(name, "/search"), { ...fields, k: PAGE, offset }, signal);
-    return { cards: hits, notes, end: hits.length < PAGE ? 0 : WINDOW };
+/** The collection goes into the address, so that a link means the same after another is added. */
+async function chooseCollection(signal) {
+  const { collections, restricted } = await call("api/collections", { signal });
+  const choose = (state) => {
+    state.set("c", collections[0]);
+    state.set("open", current().get("open") ?? "");
   };
+  if (collections.length) return change(choose, { replace: true });
+  document.body.classList.add("bare");
+  clearResults();
+  showNoCollections(restricted, retry);
 }
 
-function samplePages(name, state, query, signal) {
-  const fields = [...state].filter(([key]) => ["seed", "returns"].includes(key));
-  fields.push(["k", PAGE], ...filtersOf(state).map((filter) => ["filter", filter]));
-  return async (offset) => {
-    const { documents, total } = await call(address(name, "/sample", [...fields, ["offset", offset]]), { signal });
-    const summary = `${total > offset + PAGE ? "A sample of " : ""}${counted(total, "document")}`;
-    return { cards: documents, notes: [], end: Math.min(total, 12 * PAGE), summary };
-  };
+async function showResults(started, state, overview) {
+  const { signal } = started.stop;
+  const position = savedPosition();
+  const query = await showQuery(state, overview, signal);
+  if (!query) return clearResults(), showLostQuery();
+  const listing = new Listing(state, query, signal);
+  do await listing.next();
+  while (listing.hasMore && listing.cards.length < position?.count);
+
+  const focus = position ? position.focus : focusedCard() && listing.cards[0]?.id;
+  started.listing = listing;
+  started.context = { collection: listing.collection, returns: state.get("returns"), best: fullScore(listing.cards), ranked: !state.has("sort") };
+  clearResults();
+  showNotes(listing.first);
+  addCards(listing.cards, started.context);
+  showProgress(listing);
+  if (!listing.cards.length) showNothing(state);
+  scrollTo(0, position?.scroll ?? 0);
+  if (focus) focusCard(focus, { preventScroll: true });
+
+  const narrowed = isSearch(state) || state.has("returns") || [...state.keys()].some(isFilter);
+  await showCounts(await overview, state, narrowed && ((fields) => listing.counts(fields)));
+}
+
+async function showMore() {
+  const { listing, context } = visit;
+  if (listing.cards.length >= MOST_SHOWN) return;
+  const page = await listing.next();
+  addCards(page, context);
+  showProgress(listing);
+  if (page.length) focusCard(page[0].id, { preventScroll: true });
+  rememberPosition();
+}
+
+function rememberPosition() {
+  if (!visit.listing || visit.key !== String(listed())) return;
+  savePosition({ count: visit.listing.cards.length, scroll: scrollY, focus: focusedCard() ?? opened });
 }
 
 async function openDocument() {
   const id = current().get("open");
-  const { cards, context } = listing;
-  if (!id || !context) return;
+  const { listing, context } = visit;
+  if (!id || !listing) return;
+  const { cards } = listing;
   const at = cards.findIndex((card) => card.id === id);
-  const card = cards[at] ?? (await call(address(context.collection, "/document", { id })));
+  const card = cards[at] ?? (await call(address(listing.collection, "/document", { id })));
   if (current().get("open") !== id) return;
-  opened = at;
+  opened = id;
   showDetail(card, { ...context, before: cards[at - 1], after: at < 0 ? undefined : cards[at + 1] });
 }
 
@@ -138,31 +149,21 @@ function closeDocument() {
   opened = null;
 }
 
-byId("collection").onchange = ({ target }) =>
-  change((state) => {
-    remove(state, (name) => name !== "q");
-    state.set("c", target.value);
-  });
-byId("shuffle").onclick = () => change((state) => state.set("seed", (Number(state.get("seed")) || 0) + 1));
-byId("more").onclick = () => document.body.ariaBusy || guarded(listing, listing.next);
+byId("more").onclick = () => document.body.ariaBusy || busy(visit, showMore);
 byId("skip").onclick = () => focusCard();
 byId("words").onkeydown = (event) => {
   if (event.key !== "ArrowDown" || event.isComposing) return;
   event.preventDefault();
   focusCard();
 };
-addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input:not([type=checkbox], [type=range])")) return;
-  event.preventDefault();
-  byId("words").select();
-  byId("words").focus();
+
+let scrolling;
+history.scrollRestoration = "manual";
+addEventListener("scroll", () => {
+  clearTimeout(scrolling);
+  scrolling = setTimeout(rememberPosition, STILL_MILLISECONDS);
 });
-
-const narrow = matchMedia("(max-width: 1100px)");
-narrow.onchange = () => {
-  byId("words").placeholder = narrow.matches ? "Search with words or files" : "Type words, or drop pictures, 3-D models and sounds";
-};
-narrow.onchange();
-
-watch(update);
+addEventListener("leaving", rememberPosition);
+addEventListener("newsearch", retry);
+for (const event of ["moved", "popstate"]) addEventListener(event, () => update());
 update();

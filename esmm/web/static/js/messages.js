@@ -1,27 +1,29 @@
-// What stands in place of the results: nothing found, a failure, or the request for the token.
+// What stands above the results, or in their place: notes, nothing found, or a failure.
 
-import { signIn } from "./api.js";
+import { isReady } from "./api.js";
 import { byId, element, fill, icon } from "./dom.js";
 import { clearFilters } from "./filters.js";
 import { change, clearQuery, current, isFilter, isSearch, remove } from "./state.js";
 import { sentence } from "./wording.js";
 
+const RECHECK_MILLISECONDS = 2000;
+
 const action = (label, onclick) => element("button", { onclick }, label);
 const worded = (message) => sentence(message, current().get("c"));
 
 function show(symbol, heading, text, ...actions) {
-  fill(
+  return fill(
     byId("message"),
     element("span.symbol", {}, icon(symbol)),
     element("h2", {}, heading),
     element("p", { role: "alert" }, text),
     element("div.actions", {}, actions),
-  );
+  ).firstChild;
 }
 
 export const clearMessage = () => fill(byId("message"));
 
-export function showNotes(notes) {
+export function showNotes({ notes = [] } = {}) {
   fill(byId("notes"), notes.map((note) => element("p.note", {}, icon("note"), element("span", {}, worded(note)))));
 }
 
@@ -29,46 +31,43 @@ function waysOut(state) {
   return [
     [...state.keys()].some(isFilter) && action("Clear the filters", clearFilters),
     state.has("returns") && action("Show every kind", () => change((next) => next.delete("returns"))),
-    (isSearch(state) || state.has("unlike") || state.has("unfile")) && action("Start over", () => change(clearQuery)),
+    isSearch(state) && action("Start over", () => change(clearQuery)),
   ];
 }
 
 export function showNothing(state) {
   const ways = waysOut(state);
-  if (!ways.some(Boolean)) return show("search", "This collection is empty", "Add documents with esmm index.");
+  if (!ways.some(Boolean)) return show("search", "No documents", "This collection has none to show.");
   const advice = ways[0] || ways[1] ? "Nothing matches with these filters." : "Try other words, or search with a file.";
   show("search", "No results", advice, ways);
 }
 
-export function showNoCollections(retry) {
+export function showLostQuery() {
+  const advice = "The server no longer has the file or document. If it was a file of yours, add it again.";
+  show("note", "What you searched with is gone", advice, action("Start over", () => change(clearQuery)));
+}
+
+export function showNoCollections(restricted, retry) {
   const command = (text) => element("code", {}, text);
-  const advice = ["Run ", command("esmm demo"), " for a small example, or ", command("esmm index NAME FOLDER"), " for your own files."];
+  const advice = restricted
+    ? "This server shows only some collections or documents, and none of those is there now."
+    : ["Run ", command("esmm demo"), " for a small example, or ", command("esmm index NAME FOLDER"), " for your own files."];
   show("mesh", "Nothing to search yet", advice, action("Look again", retry));
 }
 
 export function showFailure(error, retry) {
-  if (error.status === 401) return askForToken(retry);
-  if (![400, 404].includes(error.status)) {
-    return show("note", "Something went wrong", worded(error.message), action("Try again", retry));
+  if ([400, 404].includes(error.status)) {
+    const ways = error.status === 400 ? waysOut(current()) : [];
+    const home = action("Go to the start", () => change((state) => remove(state, () => true)));
+    return show("note", "That search cannot be run", worded(error.message), ways.some(Boolean) ? ways : home);
   }
-  const ways = waysOut(current());
-  const home = action("Go to the start", () => change((state) => remove(state, () => true)));
-  show("note", "That search cannot be run", worded(error.message), ways.some(Boolean) ? ways : home);
+  const shown = show("note", "Something went wrong", worded(error.message), action("Try again", retry));
+  if ([0, 502, 503].includes(error.status)) retryWhenReady(shown, retry);
 }
 
-function askForToken(proceed) {
-  const token = element("input", { type: "password", required: true, placeholder: "Token", autocomplete: "current-password", "aria-label": "Token" });
-  const onsubmit = async (event) => {
-    event.preventDefault();
-    try {
-      await signIn(token.value.trim());
-      proceed();
-    } catch {
-      byId("message").querySelector("p").textContent = "That is not the token. Try again.";
-      token.select();
-    }
-  };
-  const form = element("form", { onsubmit }, token, element("button.primary", { type: "submit" }, "Sign in"));
-  show("lock", "This server needs its token", "It is the value of ESMM_TOKEN where the server runs.", form);
-  token.focus();
+async function retryWhenReady(message, retry) {
+  while (message.isConnected) {
+    await new Promise((resolve) => setTimeout(resolve, RECHECK_MILLISECONDS));
+    if (message.isConnected && (await isReady()) && message.isConnected) return retry();
+  }
 }

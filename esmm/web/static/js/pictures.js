@@ -2,7 +2,7 @@
 
 import { address } from "./api.js";
 import { element, icon } from "./dom.js";
-import { inOrder, kindOf } from "./wording.js";
+import { kindOf, modalitiesOf } from "./wording.js";
 
 const AT_ONCE = 3; // A browser has six connections to a server. Searches must not wait for one.
 const SECONDS_A_TURN = 3;
@@ -11,22 +11,24 @@ const MOST_CROPPED = 1.55; // A picture longer than this is shown whole, and oth
 const waiting = [];
 let running = 0;
 
-export const previewOf = (collection, card, item, more) =>
-  address(collection, "/preview", { id: card.id, file: item.file, ...more });
+export const fileOf = (collection, card, item, more) => address(collection, "/media", { id: card.id, file: item.file, ...more });
+
+export const previewOf = (collection, card, { file, start, page }, more) =>
+  address(collection, "/preview", { id: card.id, file, start, page, ...more });
 
 export const isServed = (item) => item?.file != null;
+const hasPreview = (item) => isServed(item) && (["image", "mesh", "video"].includes(item.modality) || item.pages > 0);
 
-/** The modality that the stored thumbnail shows. */
-const pictured = (card) => inOrder(card.items.map((item) => item.modality))[0];
-
-/** The item to show first: one of the wanted modality, if there is a picture of it. */
-export function leadOf(card, wanted) {
-  const first = (modality) => card.items.find((item) => item.modality === modality);
-  return ["image", "mesh"].includes(wanted) && isServed(first(wanted)) ? first(wanted) : first(pictured(card));
+/** The item to show first: of the wanted modality, with the matching moment or page, or else like the thumbnail's. */
+export function leadOf({ items }, wanted) {
+  const first = (modality) => items.find((item) => item.modality === modality);
+  const pictured = items.find((item) => item.pictured) ?? first(modalitiesOf({ items })[0]);
+  const matched = items.find(({ start, page }) => (start ?? page) != null);
+  return [first(wanted), matched, first(pictured.modality)].find(hasPreview) ?? pictured;
 }
 
 /** Resolves to a loaded picture, or to null if there is none or it is no longer `wanted`. The newest urgent one goes first. */
-function load(url, wanted, urgent) {
+export function load(url, wanted, urgent) {
   return new Promise((resolve) => {
     waiting[urgent ? "unshift" : "push"](async () => {
       if (!wanted()) return resolve(null);
@@ -59,30 +61,37 @@ const watcher = new IntersectionObserver(
 /** Forgets the tiles that were never seen. Call it before replacing them. */
 export const forgetTiles = () => watcher.disconnect();
 
-export function tile(collection, card, item, { large = false } = {}) {
+/** The stored thumbnail if it shows this very file, or else an icon or the words. */
+export function tile(card, item) {
   const { modality } = item;
   const node = element("span.tile", { "data-kind": kindOf(modality) });
   if (!isServed(item)) node.style.setProperty("--pixels", THUMBNAIL_PIXELS);
-  if (card.thumbnail && modality === pictured(card)) {
-    const onload = ({ target: { naturalWidth: width, naturalHeight: height } }) => {
-      node.classList.toggle("oblong", Math.max(width / height, height / width) > MOST_CROPPED);
-    };
-    node.append(element("img", { src: card.thumbnail, alt: "", draggable: false, onload }));
+  if (card.thumbnail && item.pictured) {
+    node.append(element("img", { src: card.thumbnail, alt: "", draggable: false, onload: ({ target }) => fit(node, target) }));
   } else {
     node.append(modality === "text" ? element("span.excerpt", { dir: "auto" }, card.text) : icon(kindOf(modality)));
   }
-  if (isServed(item) && ["image", "mesh"].includes(modality)) {
-    const url = previewOf(collection, card, item, large && modality === "image" ? { size: "large" } : {});
-    const sharpen = async () => {
-      const picture = await load(url, () => node.isConnected, large);
-      if (!picture) return;
-      node.firstChild.replaceWith(picture);
-      node.style.setProperty("--pixels", Math.max(picture.naturalWidth, picture.naturalHeight));
-    };
-    if (large) sharpen();
-    else whenSeen.set(node, sharpen), watcher.observe(node);
-  }
   return node;
+}
+
+function fit(node, { naturalWidth: width, naturalHeight: height }) {
+  node.classList.toggle("oblong", Math.max(width / height, height / width) > MOST_CROPPED);
+}
+
+export function sharpen(node, picture) {
+  node.firstChild.replaceWith(picture);
+  node.style.setProperty("--pixels", Math.max(picture.naturalWidth, picture.naturalHeight));
+  fit(node, picture);
+}
+
+/** Once the tile scrolls into view, the server's preview replaces its thumbnail. */
+export function sharpenWhenSeen(node, collection, card, item) {
+  if (!hasPreview(item)) return;
+  whenSeen.set(node, async () => {
+    const picture = await load(previewOf(collection, card, item), () => node.isConnected);
+    if (picture) sharpen(node, picture);
+  });
+  watcher.observe(node);
 }
 
 /** Turns a mesh's tile, by drawing one frame at a time of a strip of views. */
@@ -91,30 +100,20 @@ export class Turntable {
   #spinning = false;
   #request = 0;
 
-  constructor(tileNode, url) {
+  constructor(tileNode, strip) {
     this.tile = tileNode;
-    this.url = url;
-  }
-
-  async show(wanted) {
-    this.tile.classList.add("loading");
-    this.strip ??= await load(this.url, wanted, true);
-    this.tile.classList.remove("loading");
-    if (!this.strip || !wanted()) return false;
-    this.canvas ??= element("canvas", { width: this.strip.naturalHeight, height: this.strip.naturalHeight });
+    this.strip = strip;
+    this.canvas = element("canvas", { width: strip.naturalHeight, height: strip.naturalHeight });
     this.tile.append(this.canvas);
     this.turn(0);
-    return true;
   }
 
-  hide() {
+  remove() {
     this.stop();
-    this.#angle = 0;
-    this.canvas?.remove();
+    this.canvas.remove();
   }
 
   turn(by) {
-    if (!this.canvas) return;
     this.#angle = (((this.#angle + by) % 1) + 1) % 1;
     const side = this.canvas.width;
     const frame = Math.floor((this.#angle * this.strip.naturalWidth) / side);

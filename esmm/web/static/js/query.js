@@ -2,24 +2,33 @@
 
 import { address, call, upload } from "./api.js";
 import { byId, element, icon, iconButton, refill, toast } from "./dom.js";
-import { PARTS, change, clearQuery, current, toggle } from "./state.js";
+import { PARTS, change, clearQuery, current, isSearch, remove, toggle } from "./state.js";
 import { inOrder, kindOf, many, modalitiesOf, titleOf } from "./wording.js";
 
 const OPPOSITE = { like: "unlike", unlike: "like", file: "unfile", unfile: "file" };
 const MOST_PARTS = 16; // of each role
 const words = byId("words");
-const known = new Map();
 const sending = new Set();
-let collection = null;
+let overview = null; // a promise
 let parts = [];
-let entered = null;
 
-/** Changes the query. Words that are typed but not yet entered go with it. */
+/** The modalities that are searched for, which are those that can be weighed. */
+function modalitiesIn(state) {
+  const wanted = parts.filter(({ wanted, role, id }) => wanted && state.getAll(role).includes(id));
+  return inOrder([...wanted.flatMap((part) => part.modalities), ...(state.get("q") ? ["text"] : [])]);
+}
+
+/** Changes the query. A weight goes when its slider does. */
 function ask(edit = () => {}) {
   change((state) => {
-    state.set("q", words.value.trim());
     edit(state);
+    const modalities = modalitiesIn(state);
+    remove(state, (name) => name.startsWith("w.") && !(modalities.length > 1 && modalities.includes(name.slice(2))));
   });
+}
+
+export function setWords(state) {
+  if (words.value.trim() !== (state.get("q") ?? "")) words.value = state.get("q") ?? "";
 }
 
 /** Adds a part to the query under one of PARTS, in place of its opposite. */
@@ -38,25 +47,26 @@ export function steer(role, id) {
   });
 }
 
-/** Shows the state's query, and returns its fields for the API. */
-export async function showQuery(overview, state, signal) {
-  collection = overview;
-  if (entered !== state.get("q")) words.value = (entered = state.get("q")) ?? ""; // else keep what is being typed
+/** Shows the state's query, and returns its fields for the API, or null if all that it searched for is gone. */
+export async function showQuery(state, comingOverview, signal) {
+  overview = comingOverview;
   const named = [...state].filter(([role]) => PARTS.includes(role));
-  const found = await Promise.all(named.map(([role, id]) => partOf(role, id, signal)));
+  const found = await Promise.all(named.map(([role, id]) => partOf(state.get("c"), role, id, signal)));
   signal.throwIfAborted();
   parts = found;
-  const wanted = parts.filter((part) => part.wanted).flatMap((part) => part.modalities);
-  const modalities = inOrder([...wanted, ...(state.has("q") ? ["text"] : [])]);
+  const modalities = modalitiesIn(state);
   const weights = modalities.length > 1 ? modalities.map((each) => [each, weightOf(state, each)]) : [];
   refill(byId("weights"), weights.length > 0 && element("h2", {}, "Weights"), weights.map(slider));
   showParts();
+  if (!isSearch(state)) return {};
+  if (!modalities.length) return null;
+  const ids = (role) => parts.filter((part) => part.role === role && !part.gone).map(({ id }) => id);
   return {
     text: state.getAll("q"),
-    like: state.getAll("like"),
-    unlike: state.getAll("unlike"),
-    upload: state.getAll("file"),
-    unlike_upload: state.getAll("unfile"),
+    like: ids("like"),
+    unlike: ids("unlike"),
+    upload: ids("file"),
+    unlike_upload: ids("unfile"),
     weights: Object.fromEntries(weights),
   };
 }
@@ -64,19 +74,17 @@ export async function showQuery(overview, state, signal) {
 const weightOf = (state, modality) => Number(state.get(`w.${modality}`) ?? 1) || 0;
 const isFile = (role) => role.endsWith("file");
 
-async function partOf(role, id, signal) {
-  const { name } = collection;
-  const url = isFile(role) ? address(name, `/uploads/${encodeURIComponent(id)}`) : address(name, "/document", { id });
+async function partOf(collection, role, id, signal) {
+  const url = isFile(role) ? address(collection, `/uploads/${encodeURIComponent(id)}`) : address(collection, "/document", { id });
   const part = { role, id, wanted: !role.startsWith("un") };
   try {
-    if (!known.has(url)) known.set(url, await call(url, { signal }));
+    const it = await call(url, { signal });
+    const described = isFile(role) ? { title: it.name, modalities: [it.modality] } : { title: titleOf(it), modalities: modalitiesOf(it) };
+    return { ...part, ...described, thumbnail: it.thumbnail };
   } catch (error) {
     if (error.status !== 404) throw error;
     return { ...part, title: isFile(role) ? "Expired upload" : id, modalities: [], gone: true };
   }
-  const it = known.get(url);
-  const described = isFile(role) ? { title: it.name, modalities: [it.modality] } : { title: titleOf(it), modalities: modalitiesOf(it) };
-  return { ...part, ...described, thumbnail: it.thumbnail };
 }
 
 function showParts() {
@@ -102,7 +110,7 @@ function chip({ role, id, wanted, title, modalities, thumbnail, gone }) {
     element(
       "button.label",
       flip,
-      element("small", {}, gone ? "Not found" : wanted ? "More like" : "Less like"),
+      element("small", {}, gone ? "Gone, so left out" : wanted ? "More like" : "Less like"),
       element("bdi", {}, title),
     ),
     iconButton("close", `Remove ${title}`, take, ".quiet"),
@@ -135,21 +143,30 @@ function slider([modality, weight]) {
 }
 
 async function send(file) {
+  const collection = current().get("c");
   if (!collection) return;
-  const { name, upload_bytes: limit } = collection;
-  if (file.size > limit - 1024) return toast(`${file.name}: it is larger than the limit of ${limit / 2 ** 20} MB`);
   const entry = { file, stop: new AbortController() };
   sending.add(entry);
   showParts();
   try {
-    const { id } = await upload(name, file, entry.stop.signal);
-    if (collection.name === name) steer("file", id);
+    const limit = (await overview.catch(() => ({}))).upload_bytes;
+    if (file.size > limit - 1024) throw new Error(`${file.name} is larger than the limit of ${limit / 2 ** 20} MB.`);
+    const { id } = await upload(collection, file, entry.stop.signal);
+    if (current().get("c") === collection) steer("file", id);
   } catch (error) {
     if (error.name !== "AbortError") toast(error.message);
   } finally {
     sending.delete(entry);
     showParts();
   }
+}
+
+/** A dropped or pasted folder looks like a file, but cannot be read. */
+function filesIn({ items }) {
+  const given = [...items].filter(({ kind }) => kind === "file");
+  const folders = given.filter((item) => item.webkitGetAsEntry()?.isDirectory);
+  for (const folder of folders) toast(`${folder.getAsFile().name} is a folder. Add the files in it instead.`);
+  return given.filter((item) => !folders.includes(item)).map((item) => item.getAsFile());
 }
 
 function sendAll(files) {
@@ -165,9 +182,7 @@ byId("query").onsubmit = (event) => {
 };
 words.oninput = showParts;
 byId("clear").onclick = () => {
-  words.value = "";
   change(clearQuery);
-  showParts();
   words.focus();
 };
 byId("attach").onclick = () => byId("files").click();
@@ -175,7 +190,20 @@ byId("files").onchange = ({ target }) => {
   sendAll(target.files);
   target.value = "";
 };
-addEventListener("paste", ({ clipboardData }) => sendAll(clipboardData.files));
+addEventListener("paste", ({ clipboardData }) => sendAll(filesIn(clipboardData)));
+
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.matches("input:not([type=checkbox], [type=range])")) return;
+  event.preventDefault();
+  words.select();
+  words.focus();
+});
+
+const narrow = matchMedia("(max-width: 1100px)");
+narrow.onchange = () => {
+  words.placeholder = narrow.matches ? "Search with words or files" : "Type words, or drop pictures, videos, 3-D models and sounds";
+};
+narrow.onchange();
 
 const hasFiles = (event) => event.dataTransfer.types.includes("Files");
 addEventListener("dragover", (event) => {
@@ -188,5 +216,5 @@ addEventListener("drop", (event) => {
   if (!hasFiles(event)) return;
   event.preventDefault();
   byId("drop").hidden = true;
-  sendAll(event.dataTransfer.files);
+  sendAll(filesIn(event.dataTransfer));
 });

@@ -9,19 +9,37 @@ const LIKENESS = new Map([
   ["audio", "Sounds like"],
 ]);
 
-function reason([name, share]) {
-  if (name === "space") return { share, kind: "space", label: "Related through the collection" };
-  if (name === "joint model") return { share, kind: "other", label: "Similar in meaning" };
-  if (name.startsWith("word ")) return { share, kind: "text", label: `Has the word “${name.slice(5)}”` };
-  if (name.startsWith("suits ")) return { share, kind: "text", label: `Fits the word “${name.slice(6)}”` };
-  if (name === "same item") return { share, kind: "other", label: "Holds an item of the query" };
+/** A pattern of the names of clauses, their colour, and their label. */
+const REASONS = [
+  [/^space$/, "space", "Related through the collection"],
+  [/^joint model/, "other", "Similar in meaning"],
+  [/^same item$/, "other", "Holds an item of the query"],
+  [/^name$/, "text", "Has this name"],
+  [/^(?:word|code) (.*)/s, "text", "Has the word “$1”"],
+  [/^suits (.*)/s, "text", "Fits the word “$1”"],
+  [/^all words$/, "text", "Has all the words"],
+  [/^words\b/, "text", "Has the words"],
+  [/passage$/, "text", "Has the words in one passage"],
+  [/^[^\s(]+ as (.*)/s, "text", "Has the word “$1”"],
+];
+
+function reason(name) {
+  const [pattern, kind, label] = REASONS.find(([each]) => each.test(name)) ?? [];
+  if (pattern) return { kind, label: label.replace("$1", () => name.match(pattern)[1]) };
   const [, modality, file] = name.match(/^(\S+)(?: \d+)?(?: \((.*)\))?$/s) ?? [];
-  if (!modality) return { share, kind: "other", label: name };
-  const verb = LIKENESS.get(modality) ?? "Close to";
-  return { share, kind: kindOf(modality), label: `${verb} ${file ?? `the query’s ${modality}`}` };
+  if (!modality) return { kind: "other", label: name };
+  return { kind: kindOf(modality), label: `${LIKENESS.get(modality) ?? "Close to"} ${file ?? `the query’s ${modality}`}` };
 }
 
-const reasonsOf = (hit) => Object.entries(hit.why ?? {}).map(reason).filter(({ share }) => share > 0);
+/** Clauses that have the same label count as one. */
+function reasonsOf(hit) {
+  const reasons = new Map();
+  for (const [name, share] of Object.entries(hit.why ?? {}).filter(([, share]) => share > 0)) {
+    const { kind, label } = reason(name);
+    reasons.set(label, { kind, label, share: share + (reasons.get(label)?.share ?? 0) });
+  }
+  return [...reasons.values()];
+}
 
 /** The score that fills a bar. A copy of the query scores so high that it would leave all the others empty. */
 export function fullScore(hits) {

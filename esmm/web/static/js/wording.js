@@ -3,14 +3,24 @@
 const KINDS = new Map([
   ["image", ["Picture", "Pictures"]],
   ["mesh", ["3-D model", "3-D models"]],
+  ["video", ["Video", "Videos"]],
+  ["pdf", ["PDF", "PDFs"]],
   ["audio", ["Sound", "Sounds"]],
   ["text", ["Words", "Words"]],
 ]);
+
+const WITHHELD = {
+  outside: "To open this file, the server must be started with --media and its folder.",
+  remote: "This file was indexed by its URL, so the server has only what it stored of it.",
+  gone: "This file has been moved or deleted since it was indexed.",
+};
 
 /** The name of a modality's icon and colour. */
 export const kindOf = (modality) => (KINDS.has(modality) ? modality : "other");
 export const one = (modality) => KINDS.get(modality)?.[0] ?? modality;
 export const many = (modality) => KINDS.get(modality)?.[1] ?? modality;
+export const fieldName = (field) => field.replaceAll("_", " ").replace(/^./u, (first) => first.toUpperCase());
+export const whyWithheld = ({ withheld }) => WITHHELD[withheld];
 export const number = (value) => value.toLocaleString("en");
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 /** A message with a capital, unless it begins with the collection's name. */
@@ -30,10 +40,18 @@ export function titleOf(card) {
 }
 
 export function clock(seconds) {
-  return `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+  const [hours, minutes, rest] = [seconds / 3600, (seconds / 60) % 60, seconds % 60].map(Math.floor);
+  const padded = (part) => String(part).padStart(2, "0");
+  return hours ? `${hours}:${padded(minutes)}:${padded(rest)}` : `${minutes}:${padded(rest)}`;
+}
+
+export function whereMatched({ start, page }) {
+  if (page > 1) return `The match is on page ${page}.`;
+  return start > 0 ? `The match begins at ${clock(start)}.` : "";
 }
 
 export function plain(value) {
   if (Array.isArray(value)) return value.map(plain).join(", ");
-  return typeof value === "object" ? JSON.stringify(value) : String(value);
+  if (value === null || typeof value !== "object") return String(value);
+  return `{${Object.entries(value).map(([name, inner]) => `${name}: ${plain(inner)}`).join(", ")}}`;
 }
