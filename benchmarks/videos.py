@@ -46,7 +46,7 @@ def described(documents, options):
 
 @contextmanager
 def indexed(documents, options):
-    collection = esmm.Collection("benchmark-videos")
+    collection = esmm.Collection(f"benchmark-videos-{options.task}")
     try:
         collection.add(documents, preset=options.preset)
         yield collection
@@ -184,7 +184,7 @@ def speed(options):
     """CPU time for a video of `moments`, enlarged to 1080p at 30 frames a second. The models are loaded first."""
     from benchmarks.neural import float32_pictures
 
-    seconds, toolkit, peer = 48, Toolkit("neural"), float32_pictures()
+    seconds, toolkit, peer = 36, Toolkit("neural"), float32_pictures()
     for modality in ("image", "text"):
         toolkit.prepared(modality)
 

@@ -10,6 +10,8 @@ from esmm.describing import describe
 from esmm.descriptors.toolkit import Toolkit
 from tests import plugins
 from tests.plugins import eventually, readers
+from tests.sounds import tone
+from tests.videos import shots, write_pdf, write_video
 
 pytestmark = pytest.mark.slow
 puppets = plugins.puppets
@@ -39,6 +41,15 @@ def test_neither_a_dead_worker_nor_a_crash_loses_another_file(cluster, puppets):
     assert len(set(readers(given[0]))) == 2
     assert (crashed.document, "crashed" in crashed.reason) == ("61", True)
     assert [item.start for item in parts.items] == [0, 10, 20]
+
+
+def test_a_video_and_a_pdf_give_the_same_parts_as_here(cluster, tmp_path):
+    video = write_video(tmp_path / "a.mp4", shots(1, 1), sound=tone(440, 2, 48000))
+    given = esmm.Document("a", video=video, pdf=write_pdf(tmp_path / "a.pdf", [("Tides", None)]))
+    [found] = run([given], cluster.scheduler_address)
+    here = [part for item in given.items for part in Toolkit().describe(item)]
+    assert list(map(repr, found.items)) == list(map(repr, here))
+    assert [item.modality for item in here] == ["image", "image", "audio", "image", "text"]
 
 
 def test_a_worker_with_another_version_refuses(cluster, puppets, monkeypatch):
