@@ -23,7 +23,7 @@ MOST_ITEMS = 10_000
 
 _COVERS = {"image": 0, "video": 1, "pdf": 2, "mesh": 3, "audio": 4}
 """Which files make the best thumbnail. A plugin's come after these."""
-_LOGIN = re.compile(r"(?<=://)[^/?#]*@")
+_LOGIN = re.compile(r"(?<=://)[^/]*@")
 _SECRET_PARAMETER = re.compile(
     r"""
       x-(amz|goog|oss|bce|cos)-.* | googleaccessid | expires | policy       # S3 and its like, CloudFront
@@ -186,11 +186,6 @@ def is_id(text: str) -> bool:
 
 def is_url(location: str) -> bool:
     return "://" in location
-
-
-def without_login(location: str) -> str:
-    """A URL's user and password are used to fetch it, and never stored."""
-    return re.sub(r"(?<=://)[^/]*@", "", location, count=1) if is_url(location) else location
 
 
 def without_secrets(location: str) -> str:

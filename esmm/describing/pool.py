@@ -123,7 +123,7 @@ class _Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**_KEEP_PAGES, **os.environ, **limits, "PYTHONPATH": paths},
-            start_new_session=True,  # Ctrl-C reaches only the parent, which then closes the pool
+            process_group=0,  # Ctrl-C reaches only the parent, which then closes the pool
         )
 
     def send(self, message: object) -> None:

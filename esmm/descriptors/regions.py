@@ -19,7 +19,7 @@ _ROUNDS = 5
 _ALIKE = 0.07
 """Regions whose mean colours and textures are nearer than this are one."""
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [0.816, 0, -0.816], [-0.471, 0.942, -0.471]], np.float32) / 255
-_PLACES = (np.indices((_CELLS, _CELLS), np.float32).reshape(2, -1).T + 0.5) / _CELLS
+_CENTRES = (np.indices((_CELLS, _CELLS), np.float32).reshape(2, -1).T + 0.5) / _CELLS
 
 
 def regions(picture: Image.Image) -> Floats:
@@ -54,7 +54,7 @@ def _contrasts(grey: Image.Image) -> Floats:
 
 def _segment(cells: Floats) -> Floats:
     """(regions, cells) with a 1 at each cell's region: k-means from equal slices, then like regions merge."""
-    points = np.hstack([cells, 0.25 * _PLACES])
+    points = np.hstack([cells, 0.25 * _CENTRES])
     widest = np.linalg.eigh(np.cov(points.T))[1][:, -1]
     groups = np.argsort(points @ widest, kind="stable").argsort() * _MOST_REGIONS // len(cells)
     for _ in range(_ROUNDS):
@@ -85,7 +85,7 @@ def _moments(shares: Floats, values: Floats) -> tuple[Floats, Floats]:
 
 def _shapes(members: Floats, shares: Floats) -> Floats:
     side = np.sqrt(members.mean(axis=1))
-    centres, extents = _moments(shares, _PLACES)
+    centres, extents = _moments(shares, _CENTRES)
     masks = members.reshape(-1, _CELLS, _CELLS)
     border = sum(np.abs(np.diff(masks, axis=axis)).sum(axis=(1, 2)) for axis in (1, 2))
     inertia = np.linalg.norm(extents, axis=1) / side

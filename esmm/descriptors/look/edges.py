@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from esmm.descriptors.look.grids import SIDE, bell, blur, places, towards_centre, with_spectrum
+from esmm.descriptors.look.grids import SIDE, blur, centres, gaussian, towards_centre, with_spectrum
 from esmm.documents import Floats
 
 CELLS = 24
@@ -10,8 +10,8 @@ CELLS = 24
 ANGLES, DIRECTIONS = 32, 8
 """Half a turn is counted in fine angles, which are then shared among a few directions."""
 GRID = 7
-"""The outline keeps this many places along a side."""
-REACH = 3
+"""The outline keeps this many cells along a side."""
+OFFSET = 3
 """Contours compare cells that are this far apart."""
 
 _ROW = SIDE + 2
@@ -21,18 +21,18 @@ _CELLS = np.pad(_CELL_OF_PIXEL[:, None] * CELLS + _CELL_OF_PIXEL, 1, constant_va
 _FIRST_BIN = _CELLS.ravel()[_INSIDE] * ANGLES
 """The margin counts in a spare cell."""
 _TURNS = np.arange(ANGLES)[:, None] / ANGLES - np.arange(DIRECTIONS) / DIRECTIONS
-_SHARES = bell(_TURNS - _TURNS.round(), 6 / 180).T * (CELLS / SIDE) ** 2
+_SHARES = gaussian(_TURNS - _TURNS.round(), 6 / 180).T * (CELLS / SIDE) ** 2
 _MIRRORED = -np.arange(DIRECTIONS)
 _GAINS = np.array([1, 0.816, 0.707], np.float32) ** 2
 """Hue counts twice as much as it would in RGB: shadows and texture change light, and outlines change hue."""
-_PLACES, _GRID_PLACES = places(CELLS), 0.9 * places(GRID)[:, None]
+_CENTRES, _GRID_CENTRES = centres(CELLS), 0.9 * centres(GRID)[:, None]
 _NEARBY, _SMOOTH, _SURROUND = blur(CELLS, 0.03), blur(CELLS, 0.025), blur(GRID, 0.25)
 _GRID_WEIGHTS = towards_centre(GRID, 0.5) * GRID**2
-_SQUARE_WEIGHTS = towards_centre(CELLS - REACH, 0.28).ravel()
+_SQUARE_WEIGHTS = towards_centre(CELLS - OFFSET, 0.28).ravel()
 _USUAL_SPREAD = 0.27
-_MOMENTS = _PLACES ** np.arange(3, dtype=np.float32)[:, None]
+_MOMENTS = _CENTRES ** np.arange(3, dtype=np.float32)[:, None]
 _MOMENTS = np.stack([_MOMENTS.repeat(CELLS, axis=1), np.tile(_MOMENTS, CELLS)], axis=1)
-"""(3, 2, cells): each cell's place down and across, to the powers 0, 1 and 2."""
+"""(3, 2, cells): each cell's position down and across, to the powers 0, 1 and 2."""
 
 
 def cells(channels: Floats, aspect: float) -> Floats:
@@ -69,10 +69,12 @@ def outline(edges: Floats) -> Floats:
 def contours(edges: Floats) -> Floats:
     """How edges continue, bend and repeat, anywhere: their covariance among the corners of a small square."""
     smooth = np.sqrt(_SMOOTH @ edges @ _SMOOTH.T)
-    left, right = smooth[:, :, :-REACH].copy(), smooth[_MIRRORED, :, REACH:]
+    left, right = smooth[:, :, :-OFFSET].copy(), smooth[_MIRRORED, :, OFFSET:]
     # Mirroring swaps left and right, so it changes neither the sum's covariance nor the difference's.
     both = np.array([left + right, left - right])
-    halves = np.concatenate([both[:, :, :-REACH], both[:, :, REACH:]], axis=1).reshape(2, 2 * DIRECTIONS, -1)
+    halves = np.concatenate([both[:, :, :-OFFSET], both[:, :, OFFSET:]], axis=1).reshape(
+        2, 2 * DIRECTIONS, -1
+    )
     halves -= 0.8 * (halves @ _SQUARE_WEIGHTS)[..., None]
     return with_spectrum((halves * _SQUARE_WEIGHTS) @ halves.mT, _evened)
 
@@ -82,7 +84,7 @@ def _framing(edges: Floats) -> Floats:
     total, first, second = _MOMENTS @ (edges.sum(axis=0).ravel() + 1e-6)
     centre = first / total
     zoom = ((second / total - centre**2 + 1e-4) / _USUAL_SPREAD**2) ** 0.25
-    return bell(((_PLACES - centre[:, None] / 2) / zoom[:, None])[:, None] - _GRID_PLACES, 0.053)
+    return gaussian(((_CENTRES - centre[:, None] / 2) / zoom[:, None])[:, None] - _GRID_CENTRES, 0.053)
 
 
 def _evened(variances: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Arithmetic that the parts of `look` share. Blurring and pooling are products with small matrices.
 
-The arrays are so small that NumPy's cost for each call and each row rules: hence flat slices, and no `mean`.
+The arrays are so small that NumPy's overhead takes most of the time, so the code uses flat slices and avoids `mean`.
 """
 
 import functools
@@ -15,12 +15,12 @@ SIDE = 72
 """Every picture is stretched to a square of this many pixels."""
 
 
-def places(count: int) -> Floats:
+def centres(count: int) -> Floats:
     """The centres of equal cells along a side, which runs from -1/2 to 1/2."""
     return np.asarray((np.arange(count) + 0.5) / count - 0.5, np.float32)
 
 
-def bell(offsets: ArrayLike, width: float) -> Floats:
+def gaussian(offsets: ArrayLike, width: float) -> Floats:
     """Gaussian weights that sum to 1 along the last axis."""
     weights: Floats = np.exp(np.maximum(np.square(offsets) / (-2 * width**2), -25), dtype=np.float32)
     weights /= weights.sum(axis=-1, keepdims=True)
@@ -29,12 +29,12 @@ def bell(offsets: ArrayLike, width: float) -> Floats:
 
 def blur(count: int, width: float) -> Floats:
     """B, such that B @ grid @ B.T is the blurred grid."""
-    return bell(places(count)[:, None] - places(count), width)
+    return gaussian(centres(count)[:, None] - centres(count), width)
 
 
 def towards_centre(count: int, width: float) -> Floats:
     """(count, count) weights that sum to 1. The subject is more often in the middle."""
-    profile = bell(places(count), width)
+    profile = gaussian(centres(count), width)
     return profile[:, None] * profile
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from esmm.descriptors.look.grids import SIDE, bell, places, towards_centre, with_spectrum
+from esmm.descriptors.look.grids import SIDE, centres, gaussian, towards_centre, with_spectrum
 from esmm.documents import Floats
 
 LIGHTS, HUES = 4, 7
@@ -13,7 +13,7 @@ LEVELS = 20
 _SAMPLES = SIDE // 2
 _ROW = _SAMPLES + 1
 _COUNT = _SAMPLES * _ROW - 1
-_HEIGHT = np.tile(places(_SAMPLES)[:, None], _SAMPLES)
+_HEIGHT = np.tile(centres(_SAMPLES)[:, None], _SAMPLES)
 # Rows lie end to end, with a pixel of margin between them that weighs nothing.
 _LAYERS = np.stack([towards_centre(_SAMPLES, 0.4), _HEIGHT, np.hypot(_HEIGHT, _HEIGHT.T)])
 _LAYERS = np.pad(_LAYERS, ((0, 0), (0, 0), (0, 1))).reshape(3, -1)[:, :_COUNT]
@@ -23,7 +23,7 @@ _GAINS = np.array([2, 4, 5, 1.2, 2, *[3, 4.2, 4.2] * 2, 3, 3, 3, 3], np.float32)
 _GAINS_OF_PAIRS = np.outer(_GAINS, _GAINS)
 _STRIDES = np.array([LEVELS**2, LEVELS, 1])
 _LIGHT_SHARES, _HUE_SHARES = (
-    bell(np.linspace(0, bins - 1, LEVELS)[:, None] - np.arange(bins), 0.4).T for bins in (LIGHTS, HUES)
+    gaussian(np.linspace(0, bins - 1, LEVELS)[:, None] - np.arange(bins), 0.4).T for bins in (LIGHTS, HUES)
 )
 
 
@@ -33,7 +33,7 @@ def interleaved(channels: Floats) -> Floats:
 
 
 def covariance(pictures: Floats) -> Floats:
-    """How colour, place and roughness vary together: the logarithm of Tuzel's region covariance.
+    """How colour, position and roughness vary together: the logarithm of Tuzel's region covariance.
 
     It tells smooth blue above rough green from rough blue above smooth green.
     """
