@@ -32,10 +32,10 @@ def test_words_and_photos_find_meshes_that_nothing_names(collection, new_collect
             assert hits.notes == []
 
 
-def test_a_word_that_counts_less_beside_the_joint_model_is_not_taken_for_chance(collection, tmp_path):
+def test_a_word_finds_a_text_by_its_meaning(collection, tmp_path):
     notes = [esmm.Document(text, text=text) for text in ("a wooden chair", "a red bus", "heavy rain")]
     collection.add(
         [*notes, esmm.Document("art", image=picture(tmp_path / "a.png", 0), text="art")], preset="neural"
     )
     hits = collection.search(text="seat", filter="NOT modalities:image")
-    assert hits and not any("chance" in note for note in hits.notes)
+    assert hits[0].id == "a wooden chair"

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,18 @@ def is_like_default(name: str) -> bool:
     )
 
 
-def first_line(error: BaseException) -> str:
+@contextlib.contextmanager
+def loading(name: str) -> Iterator[None]:
+    """A damaged or unusual model can fail anywhere in a library. That becomes one line which names it."""
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:
+        raise Error(f"cannot load the model {name}: {_first_line(error)}") from error
+
+
+def _first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0][:200] or type(error).__name__
 
 
@@ -103,7 +115,7 @@ def _download(name: str, files: list[str]) -> Path:
                 f"index with --preset classic, which needs none, or copy {', '.join(DEFAULT_FILES)} "
                 f"from its page on the Hugging Face hub into {_brought(name)}"
             )
-        reason = first_line(error.__cause__ or error)
+        reason = _first_line(error.__cause__ or error)
         raise Error(f"cannot download the model {name} ({reason}); {advice}") from error
 
 

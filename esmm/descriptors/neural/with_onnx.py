@@ -6,7 +6,6 @@ Each item goes through the model alone. A batch would be no quicker, and so a ve
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,9 @@ from safetensors import safe_open
 from sentencepiece import SentencePieceProcessor
 from xxhash import xxh3_64_hexdigest
 
-from esmm.descriptors.neural.hub import first_line, model_folder
+from esmm.descriptors.neural.hub import loading, model_folder
 from esmm.descriptors.neural.towers import PictureTower, TextTower, siglip_view_side
 from esmm.documents import Floats
-from esmm.errors import Error
 from esmm.folders import cache_folder
 
 GRAPH_VERSION = 1
@@ -65,12 +63,12 @@ class Texts(TextTower):
 
 
 def load_picture_tower(name: str) -> Pictures:
-    with _loading(name):
+    with loading(name):
         return Pictures(_cached_graph(model_folder(name), "pictures"))
 
 
 def load_text_tower(name: str) -> Texts:
-    with _loading(name):
+    with loading(name):
         folder = model_folder(name)
         return Texts(_cached_graph(folder, "texts"), folder)
 
@@ -115,13 +113,3 @@ def _cached_graph(model: Path, tower: str) -> Path:
                 siglip.build(Graph(), weights, tower).save(partial / "graph.onnx")
                 partial.rename(folder)
     return folder / "graph.onnx"
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Error:
-        raise
-    except Exception as error:  # each library has its own errors for a damaged file
-        raise Error(f"cannot load the model {name}: {first_line(error)}") from error

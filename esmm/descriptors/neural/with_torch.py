@@ -9,7 +9,7 @@ import torch
 import transformers
 from PIL.Image import Image
 
-from esmm.descriptors.neural.hub import first_line, model_folder
+from esmm.descriptors.neural.hub import loading, model_folder
 from esmm.descriptors.neural.towers import PictureTower, TextTower, siglip_view_side
 from esmm.documents import Floats
 from esmm.errors import Error
@@ -121,12 +121,12 @@ class Texts(Tower, TextTower):
 
 
 def load_picture_tower(name: str) -> Pictures:
-    with _loading(name):
+    with loading(name), _quietly():
         return Pictures(name)
 
 
 def load_text_tower(name: str) -> Texts:
-    with _loading(name):
+    with loading(name), _quietly():
         return Texts(name)
 
 
@@ -135,7 +135,7 @@ def _floats(rows: torch.Tensor) -> Floats:
 
 
 @contextlib.contextmanager
-def _loading(name: str) -> Iterator[None]:
+def _quietly() -> Iterator[None]:
     """Without transformers' tables and bars, and leaving an application's own settings as they were."""
     log: Any = transformers.logging
     verbosity = log.get_verbosity()
@@ -143,10 +143,6 @@ def _loading(name: str) -> Iterator[None]:
     log.set_verbosity_error()
     try:
         yield
-    except Error:
-        raise
-    except Exception as error:  # a damaged or unusual model can fail anywhere in transformers
-        raise Error(f"cannot load the model {name}: {first_line(error)}") from error
     finally:
         log.set_verbosity(verbosity)
         log.set_tqdm_hook(hook)
