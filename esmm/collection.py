@@ -192,11 +192,9 @@ class Collection:
         from esmm.indexing.report import Missing
 
         for failure in self.update_many({str(id): meta}).failed:
-            raise (
-                NotFoundError(f"{self.name} has no document {str(id)!r}")
-                if isinstance(failure, Missing)
-                else failure
-            )
+            if isinstance(failure, Missing):
+                raise NotFoundError(f"{self.name} has no document {str(id)!r}")
+            raise failure
 
     def update_many(self, changes: Mapping[str, Mapping[str, Any]]) -> "Report":
         """As `update` for each id, in far less time. The ids that are not there are in the report's `failed`."""
@@ -250,8 +248,13 @@ class Collection:
         flat = _flattened(sources)
         changes = self._settings(settings, flat)
         patterns = None if exclude is None else tuple(filter(None, several(exclude)))
-        mapping = changes.get("mapping", {}).get("given") or None
-        options = {"group": group, "exclude": patterns, "fields": fields, "name": name, "mapping": mapping}
+        options = {"group": group, "exclude": patterns, "fields": fields, "name": name}
+        if any(
+            isinstance(each, str | os.PathLike) for each in flat
+        ):  # A table's cells are read by the mapping.
+            options["mapping"] = (changes["mapping"] if "mapping" in changes else self._mapping()).get(
+                "given", {}
+            )
         return Run(flat, _given(options), changes)
 
     def _as_stored(self, ids: Iterable[str | int]) -> list[str]:
@@ -270,13 +273,16 @@ class Collection:
         settings = _given(_checked(given, SettingsKeywords))
         indices = [each[3:] for each in sources if isinstance(each, str) and re.match("es:.", each)]
         if indices or "mapping" in settings:
-            live = generations.find_live(self.namespace)
             settings["mapping"] = declared.updated(
-                live.settings.mapping if live else {},
+                self._mapping(),
                 carried=[declared.of_index(self.namespace.cluster, index) for index in indices],
                 given=declared.read(settings["mapping"]) if "mapping" in settings else None,
             )
         return settings
+
+    def _mapping(self) -> dict[str, Any]:
+        live = generations.find_live(self.namespace)
+        return live.settings.mapping if live else {}
 
     def _search_each(
         self, documents: list[Document], ranking: Ranking

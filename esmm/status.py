@@ -18,6 +18,7 @@ def status_of(generation: Generation) -> dict[str, Any]:
         "name": namespace.name,
         "cluster": namespace.cluster.url,
         "documents": counts.documents,
+        "modalities": counts.modalities,
         "items": counts.items,
         "generation": generation.number,
         "built": generation.header.built,
@@ -30,21 +31,19 @@ def status_of(generation: Generation) -> dict[str, Any]:
         "visual_words": graph.visual_words if model and (graph := graph_of(generation)) else [],
         "dimensions": model.dimensions if model else None,
         "descriptors": {name: kind.descriptor for name, kind in sorted(generation.kinds.items())},
-        "links": [
-            {
-                "between": [a, b],
-                "strength": round(model.link(a, b), 2),
-                "joint": _share_a_model(generation, a, b),
-            }
-            for a, b in combinations(sorted(model.modalities), 2)
-        ]
-        if model
-        else [],
+        "links": _links(generation) if model else [],
         "fields": metadata.field_types(namespace.cluster, index),
         "format": generation.header.format,
     }
 
 
-def _share_a_model(generation: Generation, a: str, b: str) -> bool:
-    joint = generation.kinds[a].joint
-    return joint is not None and joint == generation.kinds[b].joint
+def _links(generation: Generation) -> list[dict[str, Any]]:
+    model, kinds = generation.model, generation.kinds
+    return [
+        {
+            "between": [a, b],
+            "strength": round(model.link(a, b), 2),
+            "joint": kinds[a].joint is not None and kinds[a].joint == kinds[b].joint,
+        }
+        for a, b in combinations(sorted(model.modalities), 2)
+    ]

@@ -32,12 +32,16 @@ def status(name: str, as_json: bool) -> None:
     if as_json:
         print_json(state)
         return
-    rows = [("cluster", state["cluster"]), ("documents", f"{state['documents']:,}")]
+    having = ", ".join(f"{count:,} with {modality}" for modality, count in state["modalities"].items())
+    rows = [
+        ("cluster", state["cluster"]),
+        ("documents", f"{state['documents']:,}" + (having and f" ({having})")),
+    ]
     for modality, descriptor in state["descriptors"].items():
         count = (
             f"{state['items'][modality]:,} items"
             if modality in state["items"]
-            else "from names and renders only"
+            else "made from other files or their names"
         )
         rows.append(
             (modality, f"{count}, described by {descriptor}" if descriptor else f"{count}, your own vectors")

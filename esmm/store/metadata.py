@@ -64,9 +64,7 @@ class Schema:
 
     def field(self, name: str, kind: str = "keyword") -> str:
         """Where the name's values of this kind are, or will be once there are any."""
-        if self.types.get(name) == kind:
-            return name
-        return f"{_BY_KIND}{kind}.{name.replace('%', '%25').replace('.', '%2E')}"
+        return name if self.types.get(name) == kind else _field_of_kind(name, kind)
 
     def nested_path(self, name: str) -> str | None:
         """The innermost nested object that a field lies in."""
@@ -189,6 +187,12 @@ def field_name(key: str, parent: str = "") -> str:
     return ".".join(steps)
 
 
+@lru_cache(maxsize=4096)
+def _field_of_kind(name: str, kind: str) -> str:
+    """Without its dots, `size.cm` cannot clash with `size`."""
+    return f"{_BY_KIND}{kind}.{name.replace('%', '%25').replace('.', '%2E')}"
+
+
 def _top(name: str) -> str:
     return name.partition(".")[0]
 
@@ -196,7 +200,10 @@ def _top(name: str) -> str:
 def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Scalar]]:
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _leaves(inner, field_name(key, name))
+            if isinstance(inner, (dict, list)):
+                yield from _leaves(inner, field_name(key, name))
+            elif inner is not None:
+                yield field_name(key, name), inner
     elif isinstance(value, list):
         for inner in value:
             yield from _leaves(inner, name)

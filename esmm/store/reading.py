@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from esmm.documents import Document
@@ -30,6 +30,8 @@ class Counts:
     """Documents written since the fit."""
     items: dict[str, int]
     implied: dict[str, int]
+    modalities: dict[str, int] = field(default_factory=dict)
+    """How many documents have each. A video counts here, and its frames and sound among the `items`."""
 
 
 def of_live(namespace: Namespace, read: Callable[[Cluster, str], T]) -> T:
@@ -192,6 +194,7 @@ def counts(cluster: Cluster, index: str, patience: float = PATIENCE) -> Counts:
         "aggs": {"implied": {"filter": {"term": {"items.implied": True}}}},
     }
     aggregations = {
+        "modalities": {"terms": {"field": "modalities", "size": 1000}},
         "late": {"filter": {"term": {"esmm.late": True}}},
         "items": {"nested": {"path": "items"}, "aggs": {"modalities": by_modality}},
     }
@@ -206,4 +209,7 @@ def counts(cluster: Cluster, index: str, patience: float = PATIENCE) -> Counts:
         late=reply["aggregations"]["late"]["doc_count"],
         items={modality: count for modality, count in items.items() if count},
         implied={modality: count for modality, count in implied.items() if count},
+        modalities={
+            each["key"]: each["doc_count"] for each in reply["aggregations"]["modalities"]["buckets"]
+        },
     )

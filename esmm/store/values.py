@@ -40,6 +40,8 @@ _MONTH = re.compile(r"[12]\d{3}-(?:0[1-9]|1[0-2])", re.ASCII)
 _TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "on", "1"], True) | dict.fromkeys(
     ["false", "f", "no", "n", "off", "0"], False
 )
+_PLAIN_WORDS = re.compile(r"[^\s\d+.v-].{4,}\S")
+"""The start of most strings that can be no other kind, which spares trying each kind."""
 _LONGEST = 250
 """Characters. A longer string is only ever a keyword."""
 
@@ -96,7 +98,7 @@ def date(text: str) -> str | None:
 
 def readings(value: Scalar) -> dict[str, Scalar]:
     """The value as each of the `KINDS` that it is. The first is the kind that it was given as."""
-    if isinstance(value, str) and len(value) > _LONGEST:
+    if isinstance(value, str) and (len(value) > _LONGEST or _PLAIN_WORDS.match(value)):
         return {"keyword": spelling(value)}
     return _readings(value)
 
@@ -107,7 +109,7 @@ def _readings(value: Scalar) -> dict[str, Scalar]:
     found: dict[str, Scalar] = {"keyword": text}
     given = "boolean" if isinstance(value, bool) else "keyword"
     if (amount := number(text)) is not None:
-        found["double"] = float(amount)
+        found["double"] = float(amount) if is_huge(amount) else amount
         if isinstance(amount, int) and abs(amount) < 2**63:
             found["long"] = amount
         if is_huge(amount):

@@ -98,6 +98,10 @@ def test_a_mapping_can_be_given_and_is_remembered(collection, tmp_path):
     collection.add(first, mapping=file)
     collection.add(others)
     assert found(collection, "about:sofa AND variants.size:L AND variants.color:red AND n:b") == "b"
+    table = tmp_path / "later.csv"
+    table.write_text("id,text,part\ne,a word,1.10\n")
+    collection.add(table, refit=False)
+    assert collection.get("e").meta["part"] == "1.10"
     [failure] = collection.add(esmm.Document("d", vectors={"v": [1, 2, 3]}, meta={"x": "many"})).failed
     assert "meta_x" in failure.reason
 

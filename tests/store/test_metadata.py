@@ -168,6 +168,7 @@ def test_an_application_finds_the_commonest_kind_under_the_plain_name(things, cl
         aggs={"most": {"max": {"field": "price"}}, "tags": {"terms": {"field": "tags"}}},
     )
     assert reply["hits"]["total"]["value"] == 2
+    assert repr(client.get(index=f"esmm-{things.name}", id="a")["_source"]["year"]) == "2020"
     assert reply["aggregations"]["most"]["value"] == 100
     assert len(reply["aggregations"]["tags"]["buckets"]) == 2
     types = things.status()["fields"]
