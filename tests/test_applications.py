@@ -12,8 +12,10 @@ from elasticsearch import AsyncElasticsearch, Elasticsearch
 from PIL import Image
 
 import esmm
+from esmm.descriptors.registry import modality_of
 from esmm.search.in_memory import ending_of
 from esmm.store.connection import connect, within
+from tests.data import DATA, needs_data
 from tests.faults.proxy import busy, proxied
 from tests.samples import ids
 
@@ -174,3 +176,12 @@ def test_the_content_tells_a_mesh(format):
 
     content = trimesh.creation.box().export(file_type=format)
     assert ending_of(content.encode() if isinstance(content, str) else content) == f".{format[:3]}"
+
+
+@needs_data
+def test_the_content_tells_the_modality_of_real_files():
+    paths = [path for path in (DATA / "formats").rglob("*.*") if modality_of(path.suffix)]
+    assert len(paths) > 100
+    assert [
+        path for path in paths if modality_of(ending_of(path.read_bytes())) != modality_of(path.suffix)
+    ] == []

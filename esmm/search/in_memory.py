@@ -15,7 +15,7 @@ from esmm.errors import InputError
 _SIGNATURES = {
     ".glb": rb"\AglTF",
     ".ply": rb"\Aply\r?\n",
-    ".off": rb"\A(?:#.*\n|\s)*(?:ST)?C?N?OFF\s*\d",
+    ".off": rb"\A(?:#.*\n|\s)*(?:ST)?C?N?OFF(?:#.*\n|\s)*\d",
     ".fbx": rb"\A(?:Kaydara FBX Binary|; FBX)",
     ".wrl": rb"\A#VRML",
     ".stl": rb"\A\s*(?i:solid\b.*\s+facet)\b",
@@ -48,7 +48,7 @@ def ending_of(content: bytes, name: str = "the query") -> str:
             return ending
     if picture := _picture_ending(content):
         return picture
-    if content and not guess and not _BINARY.search(head):
+    if content.startswith((b"\xff\xfe", b"\xfe\xff")) or (content and not guess and not _BINARY.search(head)):
         return ".txt"
     raise InputError(
         name,
