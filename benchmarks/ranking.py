@@ -317,7 +317,7 @@ def halves() -> None:
     whole = {"left": pixels[:, :, :14].reshape(-1, 392), "right": pixels[:, :, 14:].reshape(-1, 392)}
     lacks = np.arange(len(pixels)) % 5 == 0
     stored = whole | {"left": np.where(lacks[:, None], np.nan, whole["left"])}
-    asked, lacking = (rng.choice(np.flatnonzero(each), QUERIES, replace=False) for each in (~lacks, lacks))
+    asked, lacking = rng.choice(np.flatnonzero(~lacks), QUERIES, replace=False), np.flatnonzero(lacks)
     noisy = {name: rows[asked] + rng.normal(0, 0.08, (QUERIES, 392)) for name, rows in whole.items()}
     table("halves: first", "esmm", "plain", "the plain way")
     with indexed(documents(stored)) as search:

@@ -28,6 +28,10 @@ Texts = Mapping[Document, Mapping[str, str]]
 def learn(spool: Spool, settings: Settings, kinds: Mapping[str, Kind]) -> dict[str, Arrays]:
     sample = spool.sample(None if settings.method == "paper" else SAMPLE)
     batch = to_batch(sample, settings.learn_from)
+    if "text" in batch.items:  # Words have long vectors, and the sample need not keep a second copy of them.
+        texts_in_order = (item for document in sample for item in document.items if item.modality == "text")
+        for item, row in zip(texts_in_order, batch.items["text"].vectors, strict=True):
+            item.vector = row
     if batch.labels is not None and not any(batch.labels):
         raise UsageError(f"no document has a metadata field {settings.learn_from!r} to learn from")
     scalings = {name: kind.scaling for name, kind in kinds.items()}

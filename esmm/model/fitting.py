@@ -9,18 +9,24 @@ from threadpoolctl import threadpool_limits
 
 from esmm.documents import Floats
 from esmm.errors import UsageError
+from esmm.model.arrays import subsample
 from esmm.model.batch import LABELS, Batch, Labels, varied_sample
+from esmm.model.default.detail import hubness
 from esmm.model.default.eigenmap import Eigenmap
 from esmm.model.default.learning import fit_eigenmap
 from esmm.model.hinge import Hinge
-from esmm.model.joint import Joint
+from esmm.model.joint import Joint, with_hubness
 from esmm.model.links import fit_links
-from esmm.model.modality import Modality
+from esmm.model.modality import Axes, Modality
 from esmm.model.modality_fitting import fit_modality
 from esmm.model.model import Model, check_options
+from esmm.model.numerics import rotation
 from esmm.model.paper.learning import fit_network
 from esmm.model.paper.network import Network
 from esmm.model.scatter_plot_fitting import fit_scatter_plot
+
+HUB_TEXTS, FEWEST_HUB_TEXTS = 1024, 200
+"""A joint model's hubness is measured against the collection's texts, if there are enough to stand for queries."""
 
 
 def fit(
@@ -104,5 +110,18 @@ def _fit_joints(batch: Batch, joints: Mapping[str, str], rng: np.random.Generato
         if name in joints:
             described.setdefault(joints[name], {})[name] = items.vectors
     return {
-        model: Joint.fit(vectors, rng) for model, vectors in described.items() if vectors.keys() - {"text"}
+        model: _fit_joint(vectors, rng) for model, vectors in described.items() if vectors.keys() - {"text"}
     }
+
+
+def _fit_joint(vectors: Mapping[str, Floats], rng: np.random.Generator) -> Joint:
+    """`vectors` has the items of each modality that one pretrained model describes."""
+    shown = [name for name in vectors if name != "text"]
+    items = np.vstack([vectors[name][subsample(len(vectors[name]), 2000, rng)] for name in shown])
+    texts, usual = None, 0.0
+    if (count := len(vectors.get("text", ()))) >= FEWEST_HUB_TEXTS:
+        texts = vectors["text"][subsample(count, HUB_TEXTS, rng)].T
+        usual = float(hubness(items, texts).mean())
+    turn = Axes.of(rotation(items.shape[1] + 1, rng))
+    hinge = Hinge.fit(turn(with_hubness(items, texts, usual)), rng)
+    return Joint(shown, turn, hinge, None if texts is None else texts.astype(np.float16), usual)

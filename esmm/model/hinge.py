@@ -18,7 +18,7 @@ from esmm.model.arrays import squares, subsample
 from esmm.model.storage import key, stored_as
 
 CONSTANT, COLUMNS = 119, 16
-SAMPLE = 384
+SAMPLE = 256
 _FEWEST_ABOVE = 3
 """The very best of the sample may be the document that is wanted, which says nothing about the rest."""
 

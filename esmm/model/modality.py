@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from esmm.documents import Floats
-from esmm.model.arrays import Indices, blocks, homogeneous, nearness_matrix, squares, take_best, unit
+from esmm.model.arrays import Indices, blocks, homogeneous, nearness_matrix, squares, take_best
 from esmm.model.storage import key, stored_as
 
 AXIS = 2048
@@ -44,7 +44,10 @@ class Scaling:
 
     def unrounded(self, vectors: Floats) -> Floats:
         if self.idf is not None:
-            return unit(vectors * self.idf) * self.factor
+            weighted = vectors * self.idf  # In place from here on, as bags of words are wide.
+            weighted /= np.sqrt(squares(weighted) + 1e-30)[..., None]
+            weighted *= self.factor
+            return weighted
         scaled = (np.sqrt(np.maximum(vectors, 0)) if self.root else vectors) - self.centre
         scaled *= self.factor
         return scaled.clip(-_LIMIT, _LIMIT, out=scaled)

@@ -187,7 +187,9 @@ def _add_words(plan: Plan, query: PreparedQuery, *, has_files: bool, lift: float
 
 
 def _add_all_words(plan: Plan, query: PreparedQuery, weights: WordWeights, scale: float) -> None:
-    plan.all_words = every = words.all_words(query.words)
+    every = words.all_words(query.words)
+    if all(word.is_typed for word in query.words):
+        plan.all_words = every
     if not weights.all:
         plan.clauses["all words"] = dsl.constant(every, weights.bonus * scale)
         # The documents that have the words put forward their own candidates, which may be none of the nearest.

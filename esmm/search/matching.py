@@ -1,10 +1,12 @@
 """Which of a hit's items matched: the picture in an album, the moment in a video, or the page of a PDF."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from esmm.descriptors.words import terms
 from esmm.documents import Item
 from esmm.model.batch import Batch, Items
 from esmm.search import words
@@ -30,7 +32,7 @@ def put_matches_first(hits: Sequence["Hit"], query: PreparedQuery, plan: Plan) -
     for hit in hits:
         if part := best.get(hit.id):
             hit.items = _files([part, *hit.items], part)
-        elif len(hit.items) > 1 or hit.items[0].container:
+        elif any(item.path for item in hit.items):
             hit.items = _files(hit.items, None)
         if returns:
             hit.items.sort(key=lambda item: item.modality != returns)
@@ -84,7 +86,10 @@ def _comparisons(query: PreparedQuery, plan: Plan) -> Iterator[tuple[Sequence[st
         if vector := vectors_by_field.get(field := f"items.joint.{joint.field}"):
             yield joint.modalities, {"knn": dsl.knn(field, vector, 1)}
     if query.words:
-        yield ["text"], words.passage_with(query.words, every=False)
+        corrected = [
+            replace(word, term=term) for word in query.words for term in terms(word.correction or "")
+        ]
+        yield ["text"], words.passage_with([*query.words, *corrected], every=False)
 
 
 def _has(hit: "Hit", modalities: Sequence[str]) -> bool:

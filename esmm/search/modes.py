@@ -146,7 +146,10 @@ def name_of(items: Sequence[Item], at: int) -> str:
 def _own_items(query: PreparedQuery, most: int) -> Iterator[list[Item]]:
     """For the modes that stay within a modality: at most `most` items of each that the query has."""
     query.note_unused()
-    if query.known:  # A mesh's render is no picture to return.
+    if query.known.keys() & {
+        "image",
+        "text",
+    }:  # A mesh's render is no picture to return, nor its name a text.
         query.filters.append(dsl.any_term("modalities", listed(list(query.known))))
     for modality, known in query.known.items():
         if len(known) > most:

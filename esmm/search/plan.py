@@ -39,7 +39,7 @@ class Plan:
     """The evidence at which a hit is as likely right as wrong."""
 
     all_words: Dsl | None = None
-    """Matches the documents that have all the query's words."""
+    """Matches the documents that have all the typed words."""
     only_words: bool = False
     """The query is words, and no joint model says what they mean."""
     doubted: dict[str, Dsl] = field(default_factory=dict)

@@ -113,3 +113,14 @@ def test_a_hit_in_a_long_recording_says_when(collection, demo_files, tmp_path):
     [file] = hit.items
     assert hit.id == "long" and 20 <= file.start < 30
     assert collection.search(text="long")[0].items[0].start is None
+
+
+def test_similar_returns_no_mesh_for_its_render(collection, demo_files, tmp_path):
+    collection.add(esmm.Document(path.stem, image=path) for path in demo_files.glob("things/b*.png"))
+    collection.add(
+        [esmm.Document(path.name, mesh=path, text="toy") for path in demo_files.glob("things/b*-0[1-4].obj")]
+    )
+    shutil.copy(demo_files / "things/ring-01.obj", tmp_path)
+    assert not collection.add(tmp_path).fitted
+    hits = collection.search(demo_files / "things/ring-01.png", mode="similar", k=100)
+    assert hits and {item.modality for hit in hits for item in hit.items} == {"image"}

@@ -101,6 +101,7 @@ class Sums:
 
     shared: Floats
     own: dict[str, Floats]
+    wants_shared: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,17 +125,17 @@ class Detail:
         shared = self.shared.weight if self.shared else 0
         return 1 + shared + sum(block.weight for block in self.own.values())
 
-    def zeros(self, size: int) -> Sums:
+    def zeros(self, size: int, *, shared: bool = True) -> Sums:
         width = self.shared.width if self.shared else 0
         own = {name: np.zeros((size, block.axes.shape[1]), np.float32) for name, block in self.own.items()}
-        return Sums(np.zeros((size, width), np.float32), own)
+        return Sums(np.zeros((size, width), np.float32), own, shared)
 
     def parts(self, name: str, features: Features, sums: Sums) -> list[tuple[Floats, Floats]]:
         """The sums that items of this modality add to, each with what they add."""
         parts = []
         if block := self.own.get(name):
             parts.append((sums.own[name], unit(features.points @ block.axes)))
-        if self.shared and (variates := self.shared.variates.get(name)):
+        if self.shared and sums.wants_shared and (variates := self.shared.variates.get(name)):
             parts.append((sums.shared, variates(features)))
         return parts
 

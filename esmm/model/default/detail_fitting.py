@@ -29,11 +29,11 @@ SHARED_COLUMNS, SHARING_MODALITIES, WORD_COLUMNS = 128, 4, 2048
 """At most. The commonest modalities take part, and the commonest columns of a bag of words."""
 WORK = 4e10
 """The most multiplications for the covariances: the documents, times the square of their features."""
-RIDGE = 1.0
+RIDGE = 0.3
 HELD_OUT, FEWEST_HELD_OUT = 1000, 30
 """Documents that measure the correlations, and a fifth of all at most. With fewer, a modality takes no part."""
 LEAST_CORRELATION = 0.2
-NATS_A_WEIGHT, MOST_SHARED_WEIGHT = 8.0, 4.0
+NATS_A_WEIGHT, MOST_SHARED_WEIGHT = 8.0, 8.0
 """The shared block's weight is the mutual information of its variates, over this."""
 HUB_SAMPLE = 1024
 

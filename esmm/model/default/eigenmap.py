@@ -165,7 +165,7 @@ class Eigenmap:
 
     def query_in_detail(self, batch: Batch, emphasis: Emphasis) -> Floats:
         """The vector to multiply those with, for a batch of one."""
-        sums = self.detail.zeros(1)
+        sums = self.detail.zeros(1, shared=emphasis.shared > 0)
         return self.detail.of_query(self.embed(batch, stored=False, detail=sums), sums, emphasis)
 
     def _heaviest(self, batch: Batch) -> Floats:
