@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from esmm.store import connection, generations
+from esmm.store import connection, deadlines, generations
 from tests.faults.proxy import proxied
 
 
@@ -25,9 +25,12 @@ def proxy(client, cluster_environment):
 def scale_patience(monkeypatch):
     """Multiplies the time for which esmm tries again, so that no test depends on the machine's speed."""
 
+    usual = deadlines.IMPATIENCE
+
     def scale(factor):
         clock = SimpleNamespace(monotonic=lambda: time.monotonic() / factor, sleep=time.sleep)
         monkeypatch.setattr(connection, "time", clock)
+        monkeypatch.setattr(deadlines, "IMPATIENCE", usual * max(factor, 1))
 
     return scale
 
