@@ -23,7 +23,8 @@ from esmm.search.query import Ranking, RankingKeywords
 from esmm.search.searcher import Mismatch, Searcher
 from esmm.status import status_of
 from esmm.store import added, declared, generations, reading, switching
-from esmm.store.connection import Client, Cluster, connect, impatient
+from esmm.store.connection import Client, Cluster, connect
+from esmm.store.deadlines import impatient
 from esmm.store.layout import Namespace, check_name
 
 if TYPE_CHECKING:

@@ -14,7 +14,8 @@ from PIL import Image
 import esmm
 from esmm.descriptors.registry import modality_of
 from esmm.search.in_memory import ending_of
-from esmm.store.connection import connect, within
+from esmm.store.connection import connect
+from esmm.store.deadlines import within
 from tests.data import DATA, needs_data
 from tests.faults.proxy import busy, proxied
 from tests.samples import ids
@@ -123,7 +124,7 @@ def test_an_id_is_found_in_either_normal_form(tenants):
 
 
 def test_a_search_fails_soon_in_an_outage_but_waits_for_a_slow_node(tenants, proxy, monkeypatch):
-    monkeypatch.setattr("esmm.store.connection._IMPATIENCE", 0.7)
+    monkeypatch.setattr("esmm.store.deadlines.IMPATIENCE", 0.7)
     things, over = esmm.Collection(tenants.name, connect([proxy.url])), threading.Event()
     expected = ids(things.search(vectors={"v": [1, 1, 1]}))
     for fault in (lambda _: None, lambda _: busy(), lambda _: over.wait(60) and None):
@@ -133,6 +134,8 @@ def test_a_search_fails_soon_in_an_outage_but_waits_for_a_slow_node(tenants, pro
         assert time.monotonic() - start < 5
         assert "127.0.0.1" not in caught.value.public
 
+    proxy.handle = proxy.forward
+    things.status()
     proxy.handle = lambda request: over.wait(1.2 if request.body else 0) or proxy.forward(request)
     assert ids(things.search(vectors={"v": [1, 1, 1]})) == expected
     with pytest.raises(esmm.ClusterError, match="in time"), within(0.3):

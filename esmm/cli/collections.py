@@ -156,7 +156,7 @@ def export(name: str, file: Path, as_json: bool) -> None:
 @json_option
 def descriptors(as_json: bool) -> None:
     """List the descriptors that are installed, and the files that they read."""
-    from esmm.descriptors.registry import available
+    from esmm.descriptors.registry import BUILT_IN, available
 
     found = available()
     if as_json:
@@ -167,7 +167,8 @@ def descriptors(as_json: bool) -> None:
         [*(each[column] or "" for column in columns), each["problem"] or each["summary"]] for each in found
     ]
     print_table(sorted(rows, key=lambda row: (row[1], row[0])), heading=(*columns, ""))
-    endings = {each["modality"]: " ".join(each["endings"]) for each in found if each["endings"]}
+    endings = {modality: " ".join(files) for modality, files in BUILT_IN.items()}
+    endings |= {each["modality"]: " ".join(each["endings"]) for each in found if each["endings"]}
     click.echo()
     print_table(sorted(endings.items()), heading=("modality", "files"))
 

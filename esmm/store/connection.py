@@ -5,21 +5,22 @@ import os
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
+from functools import partial
 from http.client import responses
 from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import quote, unquote, urlsplit
 
 import orjson
-from elastic_transport import BaseNode, ConnectionTimeout, TlsError, TransportError
+from elastic_transport import ConnectionTimeout, TlsError, TransportError
 from elasticsearch import AsyncElasticsearch, Elasticsearch
 
 from esmm.credentials import authorization
 from esmm.errors import ClusterError, UsageError
-from esmm.store import wire
+from esmm.store import deadlines, wire
+from esmm.store.deadlines import Deadline
+from esmm.store.deadlines import impatient as impatient
+from esmm.store.deadlines import within as within
 from esmm.store.wire import Reply, Request, Timeouts
 
 Client: TypeAlias = Elasticsearch | AsyncElasticsearch
@@ -27,10 +28,7 @@ Client: TypeAlias = Elasticsearch | AsyncElasticsearch
 PATIENCE = 60.0
 """Seconds for which a request is tried again, enough for a node to restart."""
 _TIMEOUT = 120
-_IMPATIENCE = 4.0
-_SILENCE = 0.5
-"""Seconds after which an impatient caller asks whether the node is alive."""
-_LAST_CHANCE = 0.2
+_HURRY = 2.0
 _TRIVIAL = "/esmm-.none*/_search?size=0"
 _BUSY = (429, 502, 503, 504)
 _SHARD_AWAY = re.compile(
@@ -86,48 +84,6 @@ class Refusal(ClusterError):
         return f"Elasticsearch answered {self.status}: {self.reason}"
 
 
-@dataclass
-class _Limit:
-    """For how long a block of code may wait for the cluster."""
-
-    seconds: float
-    is_hard: bool
-    end: float = 0.0
-
-    def renew(self) -> None:
-        """The cluster has shown that it works."""
-        if not self.is_hard:
-            self.end = 0.0
-
-    def left(self) -> float:
-        now = time.monotonic()
-        self.end = self.end or now + self.seconds
-        return self.end - now
-
-
-_limit: ContextVar[_Limit | None] = ContextVar("limit", default=None)
-
-
-@contextmanager
-def _limited(limit: _Limit) -> Iterator[None]:
-    outer = _limit.get()
-    token = _limit.set(outer if outer and outer.is_hard else limit)
-    try:
-        yield
-    finally:
-        _limit.reset(token)
-
-
-def impatient() -> AbstractContextManager[None]:
-    """Someone waits, so fail within 5 s of an outage or a hang. A node that is only slow is waited for."""
-    return _limited(_Limit(_IMPATIENCE, is_hard=False))
-
-
-def within(seconds: float) -> AbstractContextManager[None]:
-    """All the block's requests together take at most this long."""
-    return _limited(_Limit(seconds, is_hard=True))
-
-
 class Cluster:
     """Sends JSON to the nodes of a client, with its credentials, TLS settings and timeout."""
 
@@ -138,6 +94,7 @@ class Cluster:
         self._timeout = timeout if isinstance(timeout, int | float) else _TIMEOUT
         self._headers = {name.lower(): value for name, value in client._headers.items()} | {"accept": _JSON}
         self._is_there = False
+        self._down_until = 0.0
 
     @property
     def url(self) -> str:
@@ -164,18 +121,19 @@ class Cluster:
             request = Request(method, target, self._headers | {"content-type": _JSON_LINES}, body)
         else:
             request = Request(method, target, self._headers | {"content-type": _JSON}, dumps(body))
+        deadline = deadlines.current.get()
+        # Searches that have queued behind a failed one must not each wait as long again.
+        is_hurried = time.monotonic() < self._down_until
+        if deadline and is_hurried:
+            deadline.hurry()
         failure: ClusterError
         for attempt in attempts(patience):
             try:
-                reply = self._send(request)
+                return self._content(self._send(request, deadline))
             except TransportError as error:
                 failure = self._unreachable(error)
                 if not self._is_there:  # A wrong URL should not take a minute to report.
                     break
-                continue
-            self._is_there = True
-            try:
-                return self._content(reply)
             except Refusal as refusal:
                 failure = refusal
                 if refusal.lost_a_shard and not waits_for_shards:
@@ -183,52 +141,43 @@ class Cluster:
                 # A node that has just come back knows no users until it has recovered their index.
                 if not (refusal.is_passing or (attempt and refusal.status == 401)):
                     break
-        if patience >= PATIENCE and not isinstance(failure, Refusal) and not _limit.get():
+        if deadline and deadline.left() <= 0 and not is_hurried:
+            self._down_until = time.monotonic() + _HURRY
+        elif not deadline and patience >= PATIENCE and not isinstance(failure, Refusal):
             self._is_there = False  # Nor should each step of cleaning up wait as long again.
         raise failure from None
 
-    def _send(self, request: Request) -> Reply:
+    def _send(self, request: Request, deadline: Deadline | None) -> Reply:
         """To the pool's next node, and on to the others if it does not answer."""
-        limit, others = _limit.get(), len(self._nodes) - 1
+        tries = 0
         while True:
-            node = self._nodes.get()
+            node, tries = self._nodes.get(), tries + 1
+            timeouts = Timeouts(self._timeout, self._timeout)
+            if deadline:
+                ping = partial(wire.send, node, Request("GET", _TRIVIAL, self._headers))
+                timeouts = deadline.timeouts(
+                    self._timeout, has_other_nodes=tries < len(self._nodes), ping=ping
+                )
             try:
-                reply = wire.send(node, request, self._timeouts(node, limit, others))
+                reply = wire.send(node, request, timeouts)
             except TransportError as error:
                 log.debug("%s did not answer: %s", node.base_url, error)
                 self._nodes.mark_dead(node)
-                if not others or (limit and limit.left() <= 0):
+                # A connection that was cut or refused has cost no time, so it earns one more try.
+                if tries >= len(self._nodes) + (not isinstance(error, ConnectionTimeout)):
                     raise
-                others -= 1
+                if deadline and deadline.left() <= 0 and isinstance(error, ConnectionTimeout):
+                    raise
                 continue
+            self._is_there = True
             if reply.status in _BUSY:
                 self._nodes.mark_dead(node)
             else:
                 self._nodes.mark_live(node)
-                if limit and reply.status < 500:
-                    limit.renew()
+                if deadline and reply.status < 500:
+                    deadline.lift()
+                    self._down_until = 0.0
             return reply
-
-    def _timeouts(self, node: BaseNode, limit: _Limit | None, others: int) -> Timeouts:
-        if limit is None:
-            return Timeouts(self._timeout, self._timeout)
-
-        def share() -> float:
-            """Of the time that is left, half is kept for any other nodes."""
-            return min(max(limit.left() / (2 if others else 1), _LAST_CHANCE), self._timeout)
-
-        def ask_if_alive() -> float:
-            """A slow node answers a second, trivial request meanwhile, and a hung one does not."""
-            if time.monotonic() > end:
-                return 0
-            wire.send(node, Request("GET", _TRIVIAL, self._headers), Timeouts(share(), share()))
-            limit.renew()
-            return min(_SILENCE, share())
-
-        end, first = time.monotonic() + self._timeout, share()
-        return (
-            Timeouts(first, first) if limit.is_hard else Timeouts(first, min(_SILENCE, first), ask_if_alive)
-        )
 
     def _content(self, reply: Reply) -> Any:
         try:
@@ -265,11 +214,11 @@ class Cluster:
 def attempts(patience: float = PATIENCE) -> Iterator[int]:
     """Count from 0: at once, then after ever longer pauses, until `patience` seconds after the first failure."""
     yield 0
-    if limit := _limit.get():
-        patience = min(patience, limit.left())
-    deadline = time.monotonic() + patience
+    if deadline := deadlines.current.get():
+        patience = min(patience, deadline.left())
+    end = time.monotonic() + patience
     attempt, pause = 0, 0.05
-    while (left := deadline - time.monotonic()) > 0:
+    while (left := end - time.monotonic()) > 0:
         time.sleep(min(pause, left))
         attempt, pause = attempt + 1, min(2 * pause, 2.0)
         yield attempt

@@ -47,7 +47,7 @@ def test_search_prints_the_ranking_of_its_dsl(run, name, demo_files, client):
     query = ["search", name, demo_files / "ding.wav", "--text", "brass", "--returns", "image", "-k", 5]
     result = json.loads(run(*query, "--json").stdout)
     assert (result["query"], result["notes"]) == (None, [])
-    assert result["hits"][0]["items"][0].keys() == {"modality", "path", "start"}
+    assert result["hits"][0]["items"][0].keys() == {"modality", "path", "start", "page"}
     plain = client.search(**json.loads(run(*query, "--dsl").stdout))
     assert [hit["_id"] for hit in plain["hits"]["hits"]] == [hit["id"] for hit in result["hits"]]
     assert "space" in run(*query, "--explain").stdout

@@ -216,6 +216,7 @@ def test_the_clients_options_compression_and_node_class_hold(server):
 def test_the_forms_of_a_reply(rest, is_whole):
     def answer():
         with listener.accept()[0] as connection:
+            listener.close()  # or a second try would wait
             connection.recv(1 << 16)
             connection.sendall(b"HTTP/1.1 200 OK\r\nX-elastic-product: Elasticsearch\r\n" + rest)
 

@@ -60,8 +60,8 @@ def test_more_like_this_needs_no_esmm(example, things, client):
     stored = client.search(index=f"esmm-{things.name}", fields=["embedding"], size=100)["hits"]["hits"]
     vectors = {hit["_id"]: np.array(hit["fields"]["embedding"]) for hit in stored}
     own = vectors.pop("bell-01")
-    cosines = {id: each @ own / np.linalg.norm(each) / np.linalg.norm(own) for id, each in vectors.items()}
-    assert [cosines[id] for id in ranking] == pytest.approx(sorted(cosines.values())[::-1][:5], abs=1e-5)
+    products = {id: each @ own for id, each in vectors.items()}
+    assert [products[id] for id in ranking] == sorted(products.values())[::-1][:5]
     assert ranking[0].startswith("bell")
 
 

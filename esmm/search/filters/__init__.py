@@ -11,13 +11,13 @@ import orjson
 
 from esmm.errors import UsageError
 from esmm.plain import as_json
-from esmm.search.fields import UnknownField as UnknownField
 from esmm.search.fields import schema_for
 from esmm.search.filters import lucene
-from esmm.search.filters.comparisons import Dsl, Incomparable
+from esmm.search.filters.comparisons import Incomparable
 from esmm.search.filters.structure import names_in as names_in
 from esmm.search.filters.translating import Translator
 from esmm.search.query import Filter
+from esmm.store.dsl import Dsl
 from esmm.store.generations import Generation
 
 _JSON = re.compile(r'\s*\{\s*["}]')
@@ -57,14 +57,6 @@ def translate(generation: Generation, filters: Sequence[Filter], noun: str = "fi
 def scoring_query(generation: Generation, query: Filter) -> Dsl:
     """The application's own query, whose score is added."""
     return translate(generation, [query], "query")[0]
-
-
-def check_names(generation: Generation, filters: Sequence[Filter]) -> None:
-    translate(generation, filters)
-
-
-def all_of(filters: list[Dsl]) -> Dsl:
-    return {"bool": {"filter": filters}}
 
 
 def has_nested(queries: Sequence[Dsl]) -> bool:

@@ -5,14 +5,13 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 from esmm.errors import UsageError
 from esmm.store import values
+from esmm.store.dsl import Dsl
 from esmm.store.metadata import Schema
 from esmm.store.values import Scalar
-
-Dsl: TypeAlias = dict[str, Any]
 
 _YEAR = re.compile(r"[12][0-9]{3}")
 _EPOCH_MILLISECONDS = re.compile(r"[0-9]{11,14}")

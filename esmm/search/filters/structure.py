@@ -9,8 +9,8 @@ import orjson
 from esmm.documents import several
 from esmm.errors import UsageError
 from esmm.search.filters import lucene
-from esmm.search.filters.comparisons import Dsl
 from esmm.search.filters.lucene import Clause
+from esmm.store.dsl import Dsl
 
 Leaf: TypeAlias = Callable[[str, Dsl, str | None], Dsl]
 """Takes a query's kind and body, and the path of the `nested` query that it is in."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from esmm.errors import UsageError
 from esmm.search.filters import lucene
-from esmm.search.filters.comparisons import Dsl, any_of, between, equal
+from esmm.search.filters.comparisons import any_of, between, equal
 from esmm.search.filters.lucene import Clause
 from esmm.search.filters.structure import (
     COMMON,
@@ -18,6 +18,7 @@ from esmm.search.filters.structure import (
     parsed,
     rewritten,
 )
+from esmm.store.dsl import Dsl
 from esmm.store.metadata import Schema
 from esmm.store.values import Scalar, spelling
 
