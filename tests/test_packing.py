@@ -20,12 +20,22 @@ def test_every_bit_comes_back(matrix):
         assert (back.dtype, back.shape, back.tobytes()) == (np.float32, array.shape, array.tobytes())
 
 
+def test_every_bit_of_a_long_vector_comes_back():
+    rng = np.random.default_rng(0)
+    for length in range(33, 200):
+        vector = rng.normal(size=length).astype(np.float32)
+        vector[:3] = 0.0, -0.0, np.nan
+        assert unpack(pack(vector)).tobytes() == vector.tobytes()
+
+
 @pytest.mark.parametrize(
     ("vector", "size"),
     [
         ([200] * 100, 100),
         ([0.5] * 100, 200),
-        ([0.1] * 100, 400),
+        ([0.1] * 101, 16 + 303 + 51),
+        ([0.1] * 10, 40),
+        ([0.1 * 4.0**n for n in range(40)], 160),
         ([0] * 99 + [0.1], 6),
         ([0] * 70_000 + [1], 5),
     ],
@@ -37,9 +47,9 @@ def test_the_narrowest_form_is_chosen(vector, size):
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
-@given(st.integers(0, 15), st.integers(0, 255), st.integers(0, 16))
-def test_damage_raises_only_value_errors(at, byte, length):
-    raw = bytearray(base64.b64decode(pack(np.array([0, 0, 0, 0.1], np.float32))))
+@given(st.integers(0, 15), st.integers(0, 255), st.integers(0, 200), st.sampled_from([[0, 0, 0, 0.1], [0.1] * 40]))
+def test_damage_raises_only_value_errors(at, byte, length, vector):
+    raw = bytearray(base64.b64decode(pack(np.array(vector, np.float32))))
     raw[at] = byte
     with contextlib.suppress(ValueError):
         assert unpack(base64.b64encode(raw[:length]).decode(), limit=1000).size <= 1000

@@ -7,8 +7,9 @@ from functools import partial
 from esmm.chunks import batched
 from esmm.documents import Document, is_url
 from esmm.errors import InputError
-from esmm.indexing import moves, ownership
+from esmm.indexing import moves
 from esmm.indexing.listing import Listing, refusal
+from esmm.indexing.ownership import Owners
 from esmm.indexing.report import Report
 from esmm.indexing.reuse import Describer, stamp_files, undescribed, why_unavailable, with_whole_meta
 from esmm.sources import Source
@@ -43,7 +44,9 @@ class Comparison:
         """For each id whose files have been moved there, the documents that are left without files."""
         self._namespace, self._listing, self._describer, self._report = namespace, listing, describer, report
         self._edits: dict[str, _Edit] = {}
-        self._updates: dict[str, Document] = {}
+        self._updated_formers: dict[str, Document] = {}
+        self._claimed: set[str] = set()
+        self._owners = Owners(listing, report)
 
     def changed(self, *, recheck: bool, thorough: bool) -> Iterator[Document]:
         """With the stored items of all that has not changed in them. `thorough` trusts no fingerprint."""
@@ -57,6 +60,9 @@ class Comparison:
                 self._report.unchanged += len(unchanged)
                 for some in batched((each for each in documents if each.id not in unchanged), _READ_AT_ONCE):
                     yield from self._with_stored_items(source, some)
+        for source, documents in self._owners.given_up().items():
+            for some in batched(documents, _READ_AT_ONCE):
+                yield from self._with_stored_items(source, some)
 
     def writable(self, described: Iterable[Document | InputError]) -> Iterator[Document]:
         for document in described:
@@ -75,16 +81,15 @@ class Comparison:
 
     def revised(self, document: Document, stored: Document | None) -> Document | InputError | None:
         """What to write over the document that is stored now, or None if they are the same."""
-        source = self._listing.listed[document.id]
         if stored is None:
-            return with_whole_meta(document, self._updates.get(document.id))
-        if taken := ownership.conflict(source, document, stored):
+            return with_whole_meta(document, self._updated_formers.get(document.id))
+        if taken := self._owners.conflict(document, stored):
             return taken
+        source = self._listing.listed[document.id]
         document = with_whole_meta(document, None if source.origin == PYTHON else stored)
-        same = document.meta == stored.meta and fingerprints.of_stored(document) == fingerprints.of_stored(
-            stored
-        )
-        return None if same else document
+        if document.meta != stored.meta or fingerprints.of_stored(document) != fingerprints.of_stored(stored):
+            return document
+        return None
 
     def count(self, outcomes: Mapping[str, Outcome]) -> None:
         self._report.count(
@@ -104,9 +109,7 @@ class Comparison:
         accepted = []
         for document in documents:
             if stored := found.get(document.id):
-                if taken := ownership.conflict(source, document, stored):
-                    self._report.failed.append(taken)
-                    del self._listing.listed[document.id]  # Its owner may yet update it, or prune it.
+                if not self._owners.admit(document, stored):
                     continue
                 if source.merges:
                     _merge(document, stored)
@@ -119,12 +122,12 @@ class Comparison:
                 self._describer.reuse(document, [stored])
             accepted.append(document)
 
-        for document, formers in moves.moved_files(self._namespace, accepted).items():
+        for document, formers in moves.moved_files(self._namespace, accepted, self._claimed).items():
             self._describer.reuse(document, formers)
             if emptied := [former for former in formers if document.loose and moves.has_gone(former)]:
                 self.moved[document.id] = [former.id for former in emptied]
                 if emptied[0].meta != with_whole_meta(undescribed(emptied[0]), None).meta:
-                    self._updates[document.id] = emptied[0]
+                    self._updated_formers[document.id] = emptied[0]
         yield from accepted
 
 

@@ -49,8 +49,13 @@ def follow_sources(writer: LiveWriter, given: Sequence[Any], options: Mapping[st
             remember(namespace, place, replace(source, moving_from=None))
 
 
-def moved_files(namespace: Namespace, documents: Sequence[Document]) -> dict[Document, list[Document]]:
-    """The stored documents that had the undescribed files of each of these, at paths where they are no more."""
+def moved_files(
+    namespace: Namespace, documents: Sequence[Document], claimed: set[str]
+) -> dict[Document, list[Document]]:
+    """For each undescribed file of these, a stored document that had it at a path where it is no more.
+
+    Their ids are added to `claimed`, so that identical files pair off one by one.
+    """
     wanted = {
         document: {name for item in document.items if item.vector is None for name in identify(item)}
         for document in documents
@@ -63,15 +68,16 @@ def moved_files(namespace: Namespace, documents: Sequence[Document]) -> dict[Doc
                     holders.setdefault(fingerprints.of_file(item)[0], {})[former.id] = former
     found = {}
     for document, own in wanted.items():
-        formers = {
-            id: each for name in own for id, each in holders.get(name, {}).items() if id != document.id
-        }
+        ending = "/" + document.id.rpartition("/")[2]
+        formers: dict[str, Document] = {}
+        for name in sorted(own & holders.keys()):
+            others = [id for id in holders[name] if id != document.id]
+            if others and formers.keys().isdisjoint(others):
+                best = min(others, key=lambda id: (id in claimed, not id.endswith(ending), id))
+                formers[best] = holders[name][best]
         if formers:
-            # Of several identical files, one that has kept its name is the likeliest.
-            name = document.id.rpartition("/")[2]
-            found[document] = sorted(
-                formers.values(), key=lambda each: (not each.id.endswith(f"/{name}"), each.id)
-            )
+            claimed.update(formers)
+            found[document] = list(formers.values())
     return found
 
 

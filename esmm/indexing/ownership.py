@@ -26,19 +26,51 @@ _LARGE = 50
 log = logging.getLogger(__name__)
 
 
-def conflict(source: Source, document: Document, stored: Document) -> Taken | None:
-    """Why the source's document may not replace the stored one, or None if it may."""
-    if stored.origin in _PLACELESS:
-        owns = stored.source in (source.name, document.source)
-    else:
-        owns = stored.origin == document.origin or (source.named and stored.source == source.name)
-    if owns:
-        return None
-    reason = (
-        f"the id {document.id!r} belongs to another source, {stored.origin}; "
-        f"if this is the same source, add --source-name {shlex.quote(stored.source)}"
-    )
-    return Taken(document.origin, reason, document.id)
+class Owners:
+    """Decides whether a listed document may replace the stored one of its id."""
+
+    def __init__(self, listing: Listing, report: Report) -> None:
+        self._listing, self._report = listing, report
+        self._waiting: list[tuple[Source, Document, Source, Taken]] = []
+        self._given_up: dict[str, str] = {}
+        """The ids that a source of this run no longer lists, and the origin of that source."""
+
+    def conflict(self, document: Document, stored: Document) -> Taken | None:
+        source = self._listing.listed[document.id]
+        if stored.origin in _PLACELESS:
+            owns = stored.source in (source.name, document.source)
+        else:
+            owns = stored.origin == document.origin or (source.named and stored.source == source.name)
+        if owns or self._given_up.get(document.id) == stored.origin:
+            return None
+        reason = (
+            f"the id {document.id!r} belongs to another source, {stored.origin}; "
+            f"if this is the same source, add --source-name {shlex.quote(stored.source)}"
+        )
+        return Taken(document.origin, reason, document.id)
+
+    def admit(self, document: Document, stored: Document) -> bool:
+        """If not, the document is reported, or waits to see whether its owner still lists it."""
+        if (taken := self.conflict(document, stored)) is None:
+            return True
+        source = self._listing.listed.pop(document.id)  # Its owner may yet update it, or prune it.
+        if owner := next((each for each in self._listing.sources if each.origin == stored.origin), None):
+            self._waiting.append((source, document, owner, taken))
+        else:
+            self._report.failed.append(taken)
+        return False
+
+    def given_up(self) -> dict[Source, list[Document]]:
+        """Once all is listed: the documents that have gone from one of the run's sources to another."""
+        found: dict[Source, list[Document]] = {}
+        for source, document, owner, taken in self._waiting:
+            is_kept = document.id in self._listing.listed or document.id in owner.failed_ids
+            if is_kept or not owner.whole or owner.origin in _PLACELESS:
+                self._report.failed.append(taken)
+            else:
+                self._listing.listed[document.id], self._given_up[document.id] = source, owner.origin
+                found.setdefault(source, []).append(document)
+        return found
 
 
 def _owned_by(source: Source) -> dict[str, Any]:

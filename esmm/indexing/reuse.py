@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -67,9 +66,10 @@ class Describer:
     def reuse(self, document: Document, formers: Sequence[Document]) -> None:
         """Replace each file or text that waits to be described by the stored items that it would become."""
         items: list[Item] = []
+        cover = None if document.thumbnail else document.cover
         for item, found in match(document, formers).items():
             former, stored = found or (document, [])
-            is_cover = item is document.cover and document.thumbnail is None
+            is_cover = item is cover
             # A file that becomes the cover has to be read again to draw the thumbnail.
             if (
                 not stored
@@ -174,7 +174,6 @@ def with_whole_meta(document: Document, former: Document | None) -> Document:
     return whole
 
 
-@cache
 def why_unavailable(descriptor: str | None) -> str | None:
     """While a plugin is broken, sources do not know its files, which would look as if they had gone."""
     try:

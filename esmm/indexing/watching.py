@@ -15,6 +15,7 @@ from esmm import metrics
 from esmm.documents import Document
 from esmm.errors import Error, UsageError
 from esmm.indexing.indexer import Indexer
+from esmm.indexing.listing import Listing
 from esmm.indexing.pipeline import Run
 from esmm.indexing.report import Report
 from esmm.indexing.reuse import stamp_of
@@ -43,6 +44,7 @@ def watch(
         raise UsageError(
             "only sources that can be read again can be watched: folders, files, URLs and indices"
         )
+    Listing(indexer.namespace, run.sources, run.options, Report(""), as_before=False)  # A typo fails at once.
     name, stop = indexer.namespace.name, stop or threading.Event()
     refitting: threading.Thread | None = None
     due, retry, problem = 0.0, _RETRY_SECONDS, None

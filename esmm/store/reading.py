@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import orjson
+
+from esmm import records
+from esmm.chunks import batched
 from esmm.documents import Document
 from esmm.errors import ClusterError
 from esmm.store.connection import PATIENCE, Cluster, Refusal, attempts, dumps
 from esmm.store.generations import missing
 from esmm.store.layout import Namespace, resolve
-from esmm.store.records import from_record
+from esmm.store.records import RECORD, from_record
 
 T = TypeVar("T")
 
@@ -118,7 +122,7 @@ def scan(cluster: Cluster, index: str, body: Mapping[str, Any], page: int = 250)
     """Every hit of a query, as the index was at one moment."""
     keep_alive = "1h"  # Describing one page again may be slow.
     point = cluster.call("POST", f"/{index}/_pit", keep_alive=keep_alive)["id"]
-    request = {**body, "size": page, "sort": ["_shard_doc"], "track_total_hits": False}
+    request = {"sort": ["_shard_doc"], **body, "size": page, "track_total_hits": False}
     try:
         while True:
             request["pit"] = {"id": point, "keep_alive": keep_alive}
@@ -139,9 +143,24 @@ def scan(cluster: Cluster, index: str, body: Mapping[str, Any], page: int = 250)
 
 
 def scan_documents(cluster: Cluster, index: str) -> Iterator[tuple[Document, int]]:
-    """Every document, with its version."""
-    for _, version, hit in _each_once(cluster, index, {}, page=250):
-        yield from_record(hit["_source"]), version
+    """Every document, with its version.
+
+    For each hit that it fetches, the server unpacks a whole block of stored documents. For a runtime field it
+    unpacks each block once, which is ten times less work, so the records come as sort values.
+    """
+    body = {
+        "runtime_mappings": {RECORD: {"type": "keyword"}},
+        "sort": ["_doc", RECORD],
+        "stored_fields": "_none_",
+    }
+    for page in batched(_each_once(cluster, index, body, page=500), 500):
+        # Those that are too long, or of format 1, come as they are now, or not at all if they have gone.
+        others = documents_of(cluster, index, [id for id, _, hit in page if hit["sort"][1] is None])
+        for id, version, hit in page:
+            if record := hit["sort"][1]:
+                yield records.decode(id, orjson.loads(record)), version
+            elif id in others:
+                yield others[id], version
 
 
 def scan_versions(

@@ -1,6 +1,7 @@
 """Where a document's record lies in its Elasticsearch document, beside the fields that come from a model.
 
-The `summary` is what a hit shows. It is a doc value, so a search reads it without unpacking the vectors.
+Fetching a hit's `_source` makes the server unpack a whole compressed block, so two fields avoid that. The `summary`
+is what a hit shows, as a doc value. The `record` is one string, which a scan can read as a sort value.
 """
 
 from itertools import groupby
@@ -15,27 +16,45 @@ from esmm.records import stored_path
 from esmm.store import fingerprints
 
 SUMMARY = "esmm.summary"
+RECORD = "esmm.record"
+RECORD_FIELDS = ("esmm.id", RECORD, "esmm.long_record")
+"""What `from_record` needs of `_source`."""
+_LONGEST_SORT_VALUE = 1_000_000
+"""A runtime field gives at most 2^20 characters."""
+_INDEXED = ("modality", "implied", "path")
 
 
 def to_record(document: Document) -> dict[str, Any]:
-    own = records.encode(document)
-    own |= {"id": document.id, "summary": _summary(document), "fingerprint": fingerprints.of_stored(document)}
-    if document.loose:
-        files = [
-            items[0] for key, items in fingerprints.inputs(document).items() if key.path and not key.implied
-        ]
-        own["files"] = [fingerprints.of_file(item)[0] for item in files]
+    record = records.encode(document)
+    own = {
+        "id": document.id,
+        "source": document.source,
+        "origin": document.origin,
+        "summary": _summary(document),
+        "fingerprint": fingerprints.of_stored(document),
+    }
     shown = [[item.modality, stored_path(item), item.start] for item in document.items if not item.implied]
     own["card"] = pybase64.b64encode_as_string(orjson.dumps([shown, document.meta]))
-    return {name: own.pop(name) for name in ("items", "thumbnail") if name in own} | {"esmm": own}
+    if document.loose:
+        files = fingerprints.inputs(document).items()
+        own["files"] = [
+            fingerprints.of_file(items[0])[0] for key, items in files if key.path and not key.implied
+        ]
+    written = orjson.dumps(record | {"meta": document.meta})
+    own["record" if len(written) <= _LONGEST_SORT_VALUE else "long_record"] = written.decode()
+    items = [{name: item[name] for name in _INDEXED if name in item} for item in record["items"]]
+    return {"esmm": own, "items": items, **({"thumbnail": document.thumbnail} if document.thumbnail else {})}
 
 
-def from_record(record: dict[str, Any]) -> Document:
-    own = record["esmm"]
+def from_record(stored: dict[str, Any]) -> Document:
+    own = stored["esmm"]
+    if written := own.get("record") or own.get("long_record"):
+        return records.decode(own["id"], orjson.loads(written))
+    # Format 1 had its record in the open, the metadata in a "card", and signatures in URLs.
     document = records.decode(
-        own["id"], own | {"items": record["items"], "thumbnail": record.get("thumbnail")}
+        own["id"], own | {"items": stored["items"], "thumbnail": stored.get("thumbnail")}
     )
-    document.meta = _unpacked(own.get("summary") or own["card"])[1]  # Format 1 called it the card.
+    document.meta = _unpacked(own["card"])[1]
     document.meta = records.stored_meta(document)
     return document
 

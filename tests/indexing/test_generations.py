@@ -7,7 +7,7 @@ import pytest
 from elasticsearch import NotFoundError
 
 import esmm
-from esmm.store import catalog, switching
+from esmm.store import catalog, reading, switching
 from tests.samples import clustered, ids, picture, vector
 
 
@@ -170,3 +170,23 @@ def test_a_newer_format_is_refused(collection, client):
     catalog.merge(collection.namespace, collection.namespace.survey().live, {"format": 99})
     with pytest.raises(esmm.Error, match=r"format 99.*upgrade"):
         esmm.Collection(collection.name, client).status()
+
+
+def test_a_deleted_alias_is_restored_by_a_fit_or_a_run(collection, client):
+    collection.add(clustered(5))
+    alias = f"esmm-{collection.name}"
+    for mend in (collection.fit, lambda: collection.add([])):
+        client.indices.delete_alias(index=f"{alias}.data-*", name=alias)
+        mend()
+        assert client.count(index=alias)["count"] == 5
+
+
+def test_a_scan_gives_each_document_once_whatever_its_size_or_shard(collection):
+    documents = clustered(1100, {"a": 16})
+    documents[7].meta["long"] = "é" * 1_100_000
+    collection.add(documents, shards=3)
+    scanned = reading.of_live(
+        collection.namespace, lambda *index: [each for each, _ in reading.scan_documents(*index)]
+    )
+    assert len(scanned) == 1100
+    assert {each.id: each.meta for each in scanned} == {each.id: each.meta for each in documents}

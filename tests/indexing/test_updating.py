@@ -5,46 +5,22 @@ import json
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 
 import esmm
-from esmm import describing
 from esmm.descriptors.words import Words
+from esmm.indexing import progress
+from esmm.store.generations import Header
+from esmm.store.growth import refit_reason
+from esmm.store.reading import Counts
+from esmm.store.settings import Settings
+from tests import plugins
+from tests.faults.states import records
+from tests.indexing.helpers import counts, write_manifest
 from tests.samples import clustered, ids, picture, vector
 
-
-@pytest.fixture
-def photos(tmp_path):
-    for n in range(8):
-        picture(tmp_path / f"photos/{n}.png", n)
-    return tmp_path / "photos"
-
-
-@pytest.fixture
-def described(monkeypatch):
-    """The names of the files that are sent to be described."""
-    names, describe = [], describing.describe
-
-    def watched(documents):
-        for document in documents:
-            names.extend(Path(item.path).name for item in document.items if item.path and item.vector is None)
-            yield document
-
-    monkeypatch.setattr(
-        describing, "describe", lambda documents, *a, **k: describe(watched(documents), *a, **k)
-    )
-    return names
-
-
-def counts(report):
-    return report.added, report.updated, report.unchanged, report.removed, len(report.failed)
-
-
-def write_manifest(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
+puppets = plugins.puppets
 
 
 def test_only_what_changed_is_described(collection, photos, described):
@@ -194,6 +170,10 @@ def test_an_existing_index_is_a_source(collection, client):
             client.index(index=index, id=f"p{n}", document={"title": title, "price": n}, refresh=True)
         assert collection.add(f"es:{index}", fields={"text": "title"}).added == 3
         assert collection.add(f"es:{index}").unchanged == 3
+        early = [esmm.Document(id, text="by hand") for id in ("p1", "p3")]
+        assert counts(collection.add(early, source_name=f"es:{index}", refit=False)) == (1, 1, 0, 0, 0)
+        client.index(index=index, id="p3", document={"title": "black sofa"}, refresh=True)
+        assert counts(collection.add(f"es:{index}", refit=False)) == (0, 2, 2, 0, 0)
     finally:
         client.indices.delete(index=index)
     hit = collection.search(text="tables")[0]
@@ -210,8 +190,13 @@ def test_a_known_url_is_fetched_again_only_with_recheck(collection, photos, tmp_
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=photos)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         site = f"127.0.0.1:{server.server_port}"
-        documents = [esmm.Document(n, image=f"http://me:hunter2@{site}/{n}.png") for n in range(3)]
-        collection.add(documents)
+
+        def signed(secret):
+            urls = [f"http://me:{secret}@{site}/{n}.png?v=1&X-Amz-Signature={secret}" for n in range(3)]
+            return [esmm.Document(n, image=url, meta={"media": {"url": url}}) for n, url in enumerate(urls)]
+
+        collection.add(signed("hunter1"))
+        documents = signed("hunter2")
         picture(photos / "1.png", 77, size=80)
         requests.clear()
         assert counts(collection.add(documents)) == (0, 0, 3, 0, 0)
@@ -219,9 +204,10 @@ def test_a_known_url_is_fetched_again_only_with_recheck(collection, photos, tmp_
         assert counts(collection.add(documents, recheck=True)) == (0, 1, 2, 0, 0)
         server.shutdown()
     hit = collection.search(photos / "1.png")[0]
-    assert (hit.id, hit.items[0].path) == ("1", f"http://{site}/1.png")
+    assert (hit.id, hit.items[0].path) == ("1", f"http://{site}/1.png?v=1")
+    assert hit.meta == {"media": {"url": hit.items[0].path}}
     collection.export(tmp_path / "all.jsonl")
-    assert "hunter2" not in (tmp_path / "all.jsonl").read_text()
+    assert "hunter" not in (tmp_path / "all.jsonl").read_text() + json.dumps(records(collection))
 
 
 def test_an_input_given_twice_is_stored_once(collection, photos):
@@ -248,11 +234,11 @@ def test_sources_of_one_name_do_not_prune_what_another_could_not_read(collection
     assert counts(collection.add(first, second, prune=True)) == (0, 0, 4, 0, 1)
 
 
-def test_another_sources_claim_does_not_freeze_a_document(collection, parts):
+def test_an_id_changes_hands_once_its_source_gives_it_up(collection, parts):
     collection.add(*parts("a", "bcd"))
     assert counts(collection.add(*parts("ab", "bcd", "cat"))) == (0, 4, 0, 0, 1)
-    assert counts(collection.add(*parts("ab", "cd", "cat"), prune=True)) == (0, 0, 3, 1, 1)
-    assert counts(collection.add(*parts("ab", "cd", "cat"), prune=True)) == (1, 0, 3, 0, 0)
+    assert counts(collection.add(*parts("ab", "cd", "cat"), prune=True)) == (0, 1, 3, 0, 0)
+    assert collection.get("b").origin.endswith("first.jsonl")
 
 
 def test_named_files_are_read_with_their_folders_options(collection, photos):
@@ -294,3 +280,45 @@ def test_documents_that_have_gone_are_mentioned_without_prune(run, collection, t
     (tmp_path / "0.png").unlink()
     assert "no longer has 1 of its documents" in run("index", collection.name, str(tmp_path)).stderr
     assert collection.status()["documents"] == 3
+
+
+def test_a_huge_text_is_refused_by_name_and_the_other_rows_are_kept(collection, tmp_path):
+    rows = [{"id": "good", "text": "a lamp"}, {"id": "huge", "text": "word " * 4_000_000}]
+    report = collection.add(write_manifest(tmp_path / "list.jsonl", rows))
+    assert (report.added, [failure.document for failure in report.failed]) == (1, ["huge"])
+    assert "limit is 16 MiB" in report.failed[0].reason
+
+
+@pytest.mark.parametrize(
+    ("documents", "sounds", "due"), [(10**6, 4, False), (10**6, 1002, True), (100, 4, True), (100, 3, False)]
+)
+def test_a_few_more_items_of_a_rare_modality_are_not_worth_a_refit(documents, sounds, due):
+    header = Header(Settings(), {}, documents, {"image": documents, "audio": 2}, [], "", None, 1)
+    assert bool(refit_reason(header, Counts(documents, 2, {"image": documents, "audio": sounds}, {}))) == due
+
+
+def test_the_files_that_were_left_out_can_be_listed(run, collection, photos, monkeypatch):
+    (photos / "notes.xyzzy").write_text("?")
+    monkeypatch.setattr(progress, "_SECONDS_A_LINE", 0)
+    first = run("index", collection.name, photos)
+    assert "Describing: 3 of 8 documents" in first.stderr
+    assert "1 .xyzzy; --left-out" in first.stderr
+    assert (
+        f"{photos}/notes.xyzzy: no descriptor" in run("index", collection.name, photos, "--left-out").stdout
+    )
+    report = json.loads(run("index", collection.name, photos, "--left-out", "--json").stdout)
+    assert list(report["left_out"]) == [f"{photos}/notes.xyzzy"]
+
+
+def test_a_plugin_that_breaks_costs_no_stored_item(collection, photos, puppets, tmp_path):
+    for name in ("1.puppet", "alone.puppet"):
+        (photos / name).write_text("fine")
+    collection.add(photos, descriptors={"puppet": "a-puppet"})
+    before = records(collection)
+    [entries] = (tmp_path / "site").glob("*/entry_points.txt")
+    entries.write_text("[esmm.descriptors]\na-puppet = tests.no_such_module:Puppet\n")
+    with plugins.installed(tmp_path / "site"):
+        report = collection.add(photos, prune=True, force=True)
+    assert counts(report) == (0, 0, 7, 0, 2)
+    assert all("a-puppet of puppets cannot be imported" in failure.reason for failure in report.failed)
+    assert records(collection) == before
