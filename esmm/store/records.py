@@ -33,8 +33,6 @@ def to_record(document: Document) -> dict[str, Any]:
         "summary": _summary(document),
         "fingerprint": fingerprints.of_stored(document),
     }
-    shown = [[item.modality, stored_path(item), item.start] for item in document.items if not item.implied]
-    own["card"] = pybase64.b64encode_as_string(orjson.dumps([shown, document.meta]))
     if document.loose:
         files = fingerprints.inputs(document).items()
         own["files"] = [
@@ -73,11 +71,6 @@ def summary_of(hit: dict[str, Any], *, parts: bool = False) -> tuple[list[Item],
             items += [
                 Item(name, path, start=at, page=page, container=container) for name, at, page in positions
             ]
-    return items, meta
-
-
-def read_summary(summary: str) -> tuple[list[list[Any]], dict[str, Any]]:
-    items, meta = _unpacked(summary)
     return items, meta
 
 
