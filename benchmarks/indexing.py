@@ -36,7 +36,9 @@ def write_arrays(path: Path, count: int) -> None:
 def timed(name: str) -> Iterator[None]:
     started, spent = time.perf_counter(), time.process_time()
     yield
-    print(f"{name:<40}{time.perf_counter() - started:7.2f} s{time.process_time() - spent:7.2f} s of Python's CPU")
+    print(
+        f"{name:<40}{time.perf_counter() - started:7.2f} s{time.process_time() - spent:7.2f} s of Python's CPU"
+    )
 
 
 def update_beside_searches(collection: esmm.Collection, count: int) -> None:
@@ -50,7 +52,7 @@ def update_beside_searches(collection: esmm.Collection, count: int) -> None:
     searching.start()
     with timed(f"{UPDATES:,} updates, {UPDATES_A_CALL} a call"):
         for ids in np.random.default_rng(0).integers(count, size=(UPDATES // UPDATES_A_CALL, UPDATES_A_CALL)):
-            assert not collection.indexer.update({str(id): {"stock": int(ids[0]) + 1} for id in ids}).failed
+            assert not collection.update_many({str(id): {"stock": int(ids[0]) + 1} for id in ids}).failed
     done.set()
     searching.join()
     print(f"  beside {len(searches):,} searches")

@@ -11,12 +11,13 @@ import numpy as np
 import orjson
 
 from esmm import records
-from esmm.documents import Document, Item
+from esmm.documents import Document, Floats, Item
 from esmm.folders import scratch_folder
 from esmm.store.metadata import Census
 
 _MEMORY_BYTES = 300 << 20
 _SAMPLE_BYTES = 600 << 20
+_BLOCK_BYTES = 40 << 20
 _OVERHEAD = 500
 """Roughly what Python spends on an item, besides its vector."""
 
@@ -82,7 +83,7 @@ class Spool:
             order = np.concatenate([order[first], order[~first]])
             fitting = np.searchsorted(np.cumsum(np.asarray(self._sizes, np.int64)[order]), _SAMPLE_BYTES)
             chosen[order[max(first.sum(), min(size, fitting)) :]] = False
-        return sorted(self._read(chosen.tolist()), key=lambda document: document.id)
+        return sorted(_in_blocks(self._read(chosen.tolist())), key=lambda document: document.id)
 
     def close(self) -> None:
         if self._file:
@@ -95,6 +96,21 @@ class Spool:
             line = self._file.readline() if self._file and document is None else b""
             if is_wanted:
                 yield document or records.decode(*orjson.loads(line))
+
+
+def _in_blocks(documents: Iterable[Document]) -> Iterator[Document]:
+    """Moves sparse vectors into large arrays. Unlike many small ones, those go back to the system when freed."""
+    free: dict[int, list[Floats]] = {}
+    for document in documents:
+        for item in filter(_is_sparse, document.items):
+            assert item.vector is not None
+            width = len(item.vector)
+            if not free.get(width):
+                free[width] = list(np.empty((_BLOCK_BYTES // item.vector.nbytes + 1, width), np.float32))
+            row = free[width].pop()
+            row[:] = item.vector
+            item.vector = row
+        yield document
 
 
 def _is_sparse(item: Item) -> bool:

@@ -181,6 +181,7 @@ def test_a_deleted_alias_is_restored_by_a_fit_or_a_run(collection, client):
         assert client.count(index=alias)["count"] == 5
 
 
+@pytest.mark.slow
 def test_a_scan_gives_each_document_once_whatever_its_size_or_shard(collection):
     documents = clustered(1100, {"a": 16})
     documents[7].meta["long"] = "é" * 1_100_000

@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 import esmm
 from esmm.indexing.report import Missing
 from esmm.store import lease
@@ -13,7 +15,7 @@ def test_fields_are_set_and_removed_for_many_ids_at_once(collection):
     documents = clustered(20)
     collection.add(documents)
     changes = {"d0": {"n": None, "stock": 3}, "d1": {"n": 1}, "nobody": {"n": 1}, "d2": {"n": 2**70}}
-    report = collection.indexer.update(changes)
+    report = collection.update_many(changes)
     assert counts(report) == (0, 1, 1, 0, 2)
     assert {each.document: isinstance(each, Missing) for each in report.failed} == {
         "nobody": True,
@@ -31,7 +33,7 @@ def test_an_update_stays_until_the_source_changes_that_field(collection, new_col
     rows = [{"id": str(n), "text": f"lamp {n}", "price": 10, "stock": 5, "old": True} for n in range(3)]
     manifest = write_manifest(tmp_path / "list.jsonl", rows)
     collection.add(manifest)
-    collection.indexer.update({"0": {"price": 9, "stock": 4, "old": None, "stars": 5}})
+    collection.update_many({"0": {"price": 9, "stock": 4, "old": None, "stars": 5}})
     assert counts(collection.add(manifest)) == (0, 0, 3, 0, 0)
 
     collection.export(tmp_path / "all.jsonl")
@@ -44,9 +46,10 @@ def test_an_update_stays_until_the_source_changes_that_field(collection, new_col
         assert each.get("0").meta == {"price": 12, "stock": 4, "stars": 5}
 
 
+@pytest.mark.slow
 def test_facts_follow_their_file_and_updates_outlive_describing(collection, photos):
     collection.add(photos)
-    collection.indexer.update({"photos/1": {"stars": 5}})
+    collection.update_many({"photos/1": {"stars": 5}})
     picture(photos / "1.png", 1, size=80)
     collection.add(photos)
     collection.fit(descriptors={"image": "histogram"})
@@ -59,7 +62,7 @@ def test_concurrent_updates_of_one_document_are_all_kept(collection, client):
     collection.add(clustered(5))
 
     def update(n):
-        return esmm.Collection(collection.name, client).indexer.update({"d0": {f"f{n}": n}}).updated
+        return esmm.Collection(collection.name, client).update_many({"d0": {f"f{n}": n}}).updated
 
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(update, range(6))) == [1] * 6

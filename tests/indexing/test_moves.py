@@ -23,7 +23,7 @@ def test_a_renamed_folder_or_file_takes_its_documents_along(collection, photos, 
     shutil.copy(photos / "1.png", photos / "twin.png")
     photos.rename(library / "holiday")
     collection.add(library)
-    collection.indexer.update({"library/holiday/1": {"stars": 5}})
+    collection.update_many({"library/holiday/1": {"stars": 5}})
     before = collection.get("library/holiday/1")
     described.clear()
 
@@ -79,6 +79,7 @@ def test_a_moved_manifest_is_followed_even_if_the_run_is_cut_short(
     assert_all_there(collection, moved, 8)
 
 
+@pytest.mark.slow
 def test_what_only_looks_like_a_move_is_none(collection, photos, tmp_path):
     collection.add(photos)
     before = paths(collection)
@@ -104,6 +105,7 @@ def test_an_edit_that_keeps_the_size_is_described(collection, photos, described)
     assert (counts(collection.add(photos)), described) == ((0, 1, 7, 0, 0), ["1.txt"])
 
 
+@pytest.mark.slow
 def test_files_without_a_digest_are_known_by_name_and_stamp(collection, photos, tmp_path, described):
     """As format 1 stored them."""
     collection.add(photos)
@@ -118,6 +120,7 @@ def test_files_without_a_digest_are_known_by_name_and_stamp(collection, photos, 
     assert (collection.add(photos).moved, described) == (1, [])
 
 
+@pytest.mark.slow
 def test_a_move_and_a_new_setting_in_one_run(collection, photos):
     collection.add(photos)
     (photos / "1.png").rename(photos / "one.png")
