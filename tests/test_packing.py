@@ -47,7 +47,12 @@ def test_the_narrowest_form_is_chosen(vector, size):
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
-@given(st.integers(0, 15), st.integers(0, 255), st.integers(0, 200), st.sampled_from([[0, 0, 0, 0.1], [0.1] * 40]))
+@given(
+    st.integers(0, 15),
+    st.integers(0, 255),
+    st.integers(0, 200),
+    st.sampled_from([[0, 0, 0, 0.1], [0.1] * 40]),
+)
 def test_damage_raises_only_value_errors(at, byte, length, vector):
     raw = bytearray(base64.b64decode(pack(np.array(vector, np.float32))))
     raw[at] = byte
