@@ -1,4 +1,4 @@
-"""Step 4, fitting: building a new generation beside the live one, and switching without losing a write."""
+"""Fitting: building a new generation beside the live one, and switching without losing a write."""
 
 import contextlib
 import logging

@@ -1,4 +1,4 @@
-"""Step 2, comparing: which listed documents differ from the stored ones, and what is written in their place."""
+"""Comparing: which listed documents differ from the stored ones, and what is written in their place."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from esmm.indexing.listing import Listing, refusal
 from esmm.indexing.ownership import Owners
 from esmm.indexing.report import Report
 from esmm.indexing.reuse import Describer, stamp_files, undescribed, why_unavailable, with_whole_meta
-from esmm.sources import Source
-from esmm.sources.source import PYTHON
+from esmm.media import endings
+from esmm.sources import PYTHON, Source
 from esmm.store import fingerprints, reading
 from esmm.store.connection import Cluster
 from esmm.store.fingerprints import Input, inputs
@@ -162,7 +162,11 @@ def _merge(document: Document, stored: Document) -> None:
         items = document.items + others
         document.items = sorted(items, key=lambda item: (item.implied, not item.path, item.path or ""))
         paths = [item.path for item in document.items if item.path and not item.implied]
-        document.meta = former.meta | document.meta | facts(paths)
+        document.meta = (
+            former.meta
+            | document.meta
+            | facts(path for path in paths if not path.lower().endswith(endings.SUBTITLES))
+        )
 
 
 def _lacks_a_plugin(edit: _Edit) -> str | None:

@@ -98,11 +98,8 @@ class Indexer:
 
     def refit_due(self) -> str | None:
         """Why the collection should be fitted again, or None."""
-        header, counts = (
-            generations.live(self.namespace).header,
-            reading.of_live(self.namespace, reading.counts),
-        )
-        return refit_reason(header, counts) if counts.documents else None
+        counts = reading.of_live(self.namespace, reading.counts)
+        return refit_reason(generations.live(self.namespace).header, counts) if counts.documents else None
 
     def refit_if_due(self) -> bool:
         """Also clears away what a killed fit has left. It never waits for another fit."""

@@ -1,4 +1,4 @@
-"""Step 1, listing: the sources of a run, opened as they were last time, as a stream of valid documents."""
+"""Listing: the sources of a run, opened as they were last time, as a stream of valid documents."""
 
 import hashlib
 from collections import Counter
@@ -20,8 +20,7 @@ from esmm.indexing.report import Report
 from esmm.media.texts import MAX_BYTES
 from esmm.plain import as_json
 from esmm.records import stored_meta
-from esmm.sources import Reading, Source, identities, open_sources
-from esmm.sources.source import PYTHON
+from esmm.sources import PYTHON, Reading, Source, identities, open_sources
 from esmm.store import catalog, reading
 from esmm.store.connection import Cluster, Refusal
 from esmm.store.fingerprints import input_of

@@ -12,8 +12,7 @@ from esmm.errors import Error, InputError, UsageError
 from esmm.indexing.listing import Listing
 from esmm.indexing.report import Report, Taken
 from esmm.indexing.reuse import why_unavailable
-from esmm.sources import Source
-from esmm.sources.source import PYTHON
+from esmm.sources import PYTHON, Source
 from esmm.store import reading
 from esmm.store.connection import Cluster
 from esmm.store.layout import Namespace

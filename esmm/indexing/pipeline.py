@@ -43,9 +43,10 @@ class Run:
 def index(run: Run, live: Generation | None, writer: LiveWriter, workers: Workers) -> Report:
     namespace, changes = writer.namespace, run.changes
     report = Report(namespace.cluster.url)
+    is_current = live is not None and not live.is_outdated  # An empty one is still outdated here.
 
     # List.
-    if live:
+    if is_current:
         moves.follow_sources(writer, run.sources, run.options)
     listing = Listing(namespace, run.sources, run.options, report)
     documents: Iterable[Document] = listing
@@ -53,13 +54,13 @@ def index(run: Run, live: Generation | None, writer: LiveWriter, workers: Worker
         preset, documents = default_preset(listing, changes.get("descriptors", {}))
         changes = {**changes, "preset": preset}
     settings, kinds = choose(live, changes)
-    keeps_model = live is not None and (settings, kinds) == (live.settings, live.kinds)
+    keeps_model = is_current and live and (settings, kinds) == (live.settings, live.kinds)
     describer = Describer(settings, kinds, workers, live)
     pruning = Pruning(namespace, listing, kinds, report, prune=run.prune and live is not None)
 
     # Compare.
     comparison = Comparison(namespace, listing, describer, report)
-    if live:
+    if is_current:
         documents = comparison.changed(recheck=run.recheck, thorough=not keeps_model)
 
     # Describe.

@@ -1,4 +1,4 @@
-"""Step 3, describing, and how to avoid it: a file or text that has not changed keeps its stored items."""
+"""Describing, and how to avoid it: a file or text that has not changed keeps its stored items."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence

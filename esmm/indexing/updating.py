@@ -12,7 +12,7 @@ from esmm.indexing.report import Missing, Report
 from esmm.media.texts import MAX_BYTES
 from esmm.plain import as_json
 from esmm.records import stored_meta
-from esmm.sources.source import PYTHON
+from esmm.sources import PYTHON
 
 
 def checked(changes: Mapping[str, Mapping[str, Any]], report: Report) -> dict[str, dict[str, Any]]:

@@ -69,9 +69,7 @@ def watch(
         due = ended + (QUIET_SECONDS if growing else max(_RESCAN_SECONDS, _IDLE_RATIO * (ended - started)))
         _measure(name, report, len(growing))
         if report.added or report.updated or report.moved or report.unchanged:
-            run = replace(
-                run, changes={}
-            )  # They are the collection's settings now, until someone else changes them.
+            run = replace(run, changes={})  # The collection remembers them, and others may change them.
             if not (refitting and refitting.is_alive()):
                 refitting = threading.Thread(target=_refit, args=(indexer, refit), daemon=True)
                 refitting.start()
