@@ -170,11 +170,6 @@ def field_types(cluster: Cluster, index: str) -> dict[str, str]:
     return Schema(cluster, index).types
 
 
-def field_names(meta: Mapping[str, Any]) -> set[str]:
-    """The names by which filters would know this metadata's values."""
-    return {name for name, _ in _leaves(meta)}
-
-
 @lru_cache(maxsize=4096)
 def field_name(key: str, parent: str = "") -> str:
     """The name by which filters know a key of the metadata."""
