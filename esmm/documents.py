@@ -82,6 +82,8 @@ class Item:
     """What the file says of itself, such as its width or the date it was taken. Only its first item has them."""
     digest: str | None = None
     """A hash of the file's bytes, by which it is known after a move or a copy."""
+    look: Floats | None = None
+    """A picture's `look` vector, where a pretrained model made its `vector`. It tells near copies better."""
 
     @property
     def listed_as(self) -> str:

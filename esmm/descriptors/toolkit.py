@@ -145,6 +145,17 @@ class Toolkit:
             page=part.page,
             container=part.container,
             descriptor=self.identity(modality),
+            look=self._look(part) if modality == "image" else None,
+        )
+
+    def _look(self, part: Part) -> Floats | None:
+        from PIL.Image import Image
+
+        if not (self.descriptor("image").loads_model and isinstance(part.content, Image)):
+            return None
+        # With half the precision, it packs into half the bytes.
+        return np.asarray(registry.load("look").describe(part.content.convert("RGB")), np.float16).astype(
+            np.float32
         )
 
     def _preset(self) -> dict[str, str]:

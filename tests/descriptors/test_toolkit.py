@@ -3,8 +3,11 @@ import os
 import pytest
 
 import esmm
+from esmm.describing.tasks import Task
+from esmm.descriptors.histogram import Histogram
 from esmm.descriptors.toolkit import Toolkit
 from tests import plugins
+from tests.videos import still
 
 puppets = plugins.puppets
 
@@ -61,6 +64,18 @@ def test_a_bad_file_is_named_with_the_cause(puppets, order, reason):
     with pytest.raises(esmm.InputError) as caught:
         Toolkit().describe(item)
     assert (caught.value.source, caught.value.reason) == (item.path, reason)
+
+
+def test_a_picture_that_a_model_describes_has_its_look_too(tmp_path, monkeypatch):
+    still(1).save(tmp_path / "a.png")
+    given = esmm.Item("image", str(tmp_path / "a.png"))
+    [classic] = Toolkit().describe(given)
+    monkeypatch.setattr(Histogram, "prepare", lambda self: None)
+    [item] = (
+        Task("image", given.path).perform(Toolkit(chosen={"image": "histogram"}), lambda size: None).items
+    )
+    assert classic.look is None
+    assert item.look == pytest.approx(classic.vector, abs=1e-3)
 
 
 def test_only_regular_files_are_read(tmp_path):
