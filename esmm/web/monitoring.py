@@ -24,17 +24,21 @@ class Monitor:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        start, status = time.perf_counter(), 500
+        start, status, is_answered = time.perf_counter(), 500, False
 
         async def send_and_note(message: Message) -> None:
-            nonlocal status
+            nonlocal status, is_answered
             status = message.get("status", status)
+            if message["type"] == "http.response.body" and not message.get("more_body"):
+                is_answered = True  # A background task may go on, but that is not the request's time.
+                _record(scope, status, time.perf_counter() - start)
             await send(message)
 
         try:
             await self._app(scope, receive, send_and_note)
         finally:
-            _record(scope, status, time.perf_counter() - start)
+            if not is_answered:
+                _record(scope, status, time.perf_counter() - start)
 
 
 def _route_of(scope: Scope) -> str:

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -128,8 +129,10 @@ def _apply(view: View, writes: Sequence[Write]) -> None:
     for write in writes:
         rounds[earlier[write.id], write.action].append(write)
         earlier[write.id] += 1
+    puts = [write for write in writes if write.action == "put"]
+    ids, folders = [write.id for write in puts], [write.folder for write in puts if write.folder]
     try:
-        with impatient():
+        with impatient(), added.tidying(view.collection.namespace, ids, folders) if puts else nullcontext():
             for (_, action), some in sorted(rounds.items()):
                 _ACTIONS[action](view, some)
     except Exception as error:
@@ -141,31 +144,24 @@ def _apply(view: View, writes: Sequence[Write]) -> None:
             write.outcome = write.outcome or rejection
         if not isinstance(error, Error):
             log.exception("A write failed")
-    for write in writes:
-        outcome = (
-            {"deleted": "removed"}.get(write.outcome, write.outcome)
-            if isinstance(write.outcome, str)
-            else "failed"
-        )
-        metrics.DOCUMENTS.labels(view.name, outcome).inc()
+    for outcome in (write.outcome if isinstance(write.outcome, str) else "failed" for write in writes):
+        metrics.DOCUMENTS.labels(view.name, "removed" if outcome == "deleted" else outcome).inc()
 
 
 def _put(view: View, writes: list[Write]) -> None:
-    ids, namespace = [write.id for write in writes], view.collection.namespace
-    with added.tidying(namespace, ids, [write.folder for write in writes if write.folder]):
-        shown = view.shown.present(ids)
-        hidden = Subset(view.collection.searcher, []).present(ids) - shown if view.fixed else set()
-        _refuse(view, writes, [Taken(id, "", id) for id in hidden])
-        documents = [write.document for write in writes if not write.outcome]
-        for document in documents:
-            document.meta |= view.caller.meta
-        if documents:
-            report = view.collection.add(documents, source_name=added.SOURCE, refit=False)
-            _refuse(view, writes, report.failed)
-            _accept(
-                writes,
-                lambda id: "added" if id not in shown else "updated" if report.updated else "unchanged",
-            )
+    ids = [write.id for write in writes]
+    shown = view.shown.present(ids)
+    hidden = Subset(view.collection.searcher, []).present(ids) - shown if view.fixed else set()
+    _refuse(view, writes, [Taken(id, "", id) for id in hidden])
+    documents = [write.document for write in writes if not write.outcome]
+    for document in documents:
+        document.meta |= view.caller.meta
+    if documents:
+        report = view.collection.add(documents, source_name=added.SOURCE, refit=False)
+        _refuse(view, writes, report.failed)
+        _accept(
+            writes, lambda id: "added" if id not in shown else "updated" if report.updated else "unchanged"
+        )
 
 
 def _update(view: View, writes: list[Write]) -> None:

@@ -84,6 +84,7 @@ function cardOf(card, { collection, returns, best }) {
 }
 
 function subtitleOf(card, title) {
+  if (title === card.meta.name && typeof card.meta.folder === "string") return card.meta.folder;
   if (card.id !== title && !card.id.endsWith(`/${title}`)) return card.id;
   const folder = card.id.slice(0, -title.length).replace(/\/$/, "");
   return folder || (Object.values(card.meta).find((value) => typeof value === "string") ?? "");

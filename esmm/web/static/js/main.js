@@ -75,8 +75,14 @@ async function load(started, state) {
     return found;
   });
   const results = showResults(started, state, overview);
-  const failed = (await Promise.allSettled([offered, overview, results])).find(({ reason }) => reason);
-  if (failed) throw failed.reason;
+  const counts = Promise.allSettled([overview, results]).then(async () => {
+    const { listing } = started;
+    const narrowed = listing && (isSearch(state) || state.has("returns") || [...state.keys()].some(isFilter));
+    if (!signal.aborted) await showCounts(await overview, state, narrowed && ((fields) => listing.counts(fields)));
+  });
+  // The results wait for none of the rest. If they fail, that is message enough.
+  Promise.all([offered, counts]).catch((error) => started === visit && started.listing && toast(error.message));
+  await results;
 }
 
 /** The collection goes into the address, so that a link means the same after another is added. */
@@ -111,9 +117,6 @@ async function showResults(started, state, overview) {
   if (!listing.cards.length) showNothing(state);
   scrollTo(0, position?.scroll ?? 0);
   if (focus) focusCard(focus, { preventScroll: true });
-
-  const narrowed = isSearch(state) || state.has("returns") || [...state.keys()].some(isFilter);
-  await showCounts(await overview, state, narrowed && ((fields) => listing.counts(fields)));
 }
 
 async function showMore() {
