@@ -12,7 +12,7 @@ from fastapi import Depends, Query, Request
 
 from esmm import metrics
 from esmm.errors import ClusterError
-from esmm.store.connection import impatient, within
+from esmm.store.deadlines import impatient, within
 from esmm.web.access import Caller, Credentials
 from esmm.web.folders import MediaFolders
 from esmm.web.library import Library

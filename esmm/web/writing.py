@@ -22,7 +22,7 @@ from esmm.errors import Error, InputError
 from esmm.indexing.report import Missing, Taken
 from esmm.search.browsing import Subset
 from esmm.store import added
-from esmm.store.connection import impatient
+from esmm.store.deadlines import impatient
 from esmm.store.metadata import field_name
 from esmm.web.failures import as_rejection
 from esmm.web.policy import Rejection
