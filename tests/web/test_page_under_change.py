@@ -48,7 +48,8 @@ def test_enter_shows_the_collection_as_it_is_now(tab, serve, collection, demo_fi
     tab.reads("#filters", "animal")
     collection.delete("z1")
     tab.press("Enter")
-    assert "z1" not in tab.shown()
+    tab.until("!document.querySelector('[data-id=z1]')")
+    assert "z2" in tab.shown()
 
 
 def test_paging_neither_repeats_nor_skips_and_back_returns_to_the_place(tab, serve, collection):
