@@ -35,7 +35,7 @@ _ITEM_FIELDS: dict[str, Any] = {
     "digest": str,
     "facts": dict,
 }
-_ARRAY_DIMENSIONS = {"vector": 1, "regions": 2}
+_ARRAY_DIMENSIONS = {"vector": 1, "regions": 2, "look": 1}
 
 
 def encode(document: Document, *, vectors: bool = True) -> dict[str, Any]:
@@ -110,10 +110,9 @@ def _encode_item(item: Item, with_vector: bool) -> dict[str, Any]:
         for name in _ITEM_FIELDS:
             if (value := getattr(item, name)) is not None and value is not False:
                 record[name] = stored_path(item) if name == "path" else value
-    if item.vector is not None:
-        record["vector"] = pack(item.vector) if with_vector else None
-    if item.regions is not None:
-        record["regions"] = pack(item.regions)
+    for name in _ARRAY_DIMENSIONS:
+        if (array := getattr(item, name)) is not None:
+            record[name] = pack(array) if with_vector or name != "vector" else None
     return record
 
 

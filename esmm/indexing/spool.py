@@ -47,7 +47,7 @@ class Spool:
         for item in document.items:
             assert item.vector is not None
             size += item.vector.nbytes + len(item.text or "") + _OVERHEAD
-            size += 0 if item.regions is None else item.regions.nbytes
+            size += sum(array.nbytes for array in (item.regions, item.look) if array is not None)
             self.items[item.modality] += 1
             if item.implied:
                 self.implied.add(item.modality)
