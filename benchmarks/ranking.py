@@ -164,12 +164,12 @@ def product_photos(
     originals = (product_files()[each["image"]] for each in rows)
     copies = (altered(product_files()[rows[n]["image"]], np.random.default_rng(n)) for n in asked)
     photos = described(f"products-{len(rows)}", preset, "image", lambda: as_files(originals))
-    return (
-        rows,
-        photos,
-        asked,
-        described(f"products-{len(rows)}-altered", preset, "image", lambda: as_files(copies)),
-    )
+    shots = described(f"products-{len(rows)}-altered", preset, "image", lambda: as_files(copies))
+    if preset != "classic":  # The cache holds one vector an item, and such a picture has the classic one too.
+        _, classic_photos, _, classic_shots = product_photos("classic", count, queries)
+        for item, classic in zip(photos + shots, classic_photos + classic_shots, strict=True):
+            item.look = classic.vector
+    return rows, photos, asked, shots
 
 
 def kind_of(product: dict[str, Any]) -> tuple[str, ...]:

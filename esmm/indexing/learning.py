@@ -1,6 +1,7 @@
 """Fitting all the parts of a generation's model from a sample of its documents."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from esmm.indexing.spool import Spool
 from esmm.model import fitting
 from esmm.model.annotation import Annotators
 from esmm.model.annotation_fitting import MOST_EXAMPLES, choose_examples, choose_words, fit_annotator, tags_of
+from esmm.model.modality_fitting import fit_modality
 from esmm.model.storage import Arrays, to_arrays
 from esmm.model.vocabulary import Vocabulary
 from esmm.store import annotations, sis
@@ -40,6 +42,11 @@ def learn(spool: Spool, settings: Settings, kinds: Mapping[str, Kind]) -> dict[s
     model = fitting.fit(
         batch, method=settings.method, options=options, scalings=scalings, counts=spool.items, joints=joints
     )
+    if looks := [item.look for document in sample for item in document.items if item.look is not None]:
+        rng = np.random.default_rng(0)
+        model = replace(
+            model, looks=fit_modality(np.array(looks), "none", rng, population=spool.items["image"])
+        )
 
     texts = {document: item_words(document.items) for document in sample}
     parts: dict[str, Arrays] = {

@@ -70,6 +70,8 @@ class Model:
     """For the paper's method, the magnitude of a coordinate that is stored as the largest byte."""
     joints: Mapping[str, Joint] = key("joints", factory=dict)
     """By the name of the pretrained model."""
+    looks: Modality | None = key("looks", default=None)
+    """For `Item.look`, which finds near copies and has no part in the space."""
 
     @property
     def dimensions(self) -> int:

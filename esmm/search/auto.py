@@ -24,6 +24,8 @@ JOINT_BORDERLINE = {"google/siglip2-base-patch16-224": {"words": 0.09, "files": 
 """The cosine from which a match is likely, for words and for files. Other models' are estimated."""
 LIKENESS, LIKENESS_BY_SHARED, LIKENESS_OF_PARTS = 0.1, 0.4, 1.0
 """What the tenth nearest item gains. A near copy must outweigh the shared block, and the mean of a long video."""
+LIKENESS_OF_LOOK = 0.4
+"""A pretrained model sees what a picture shows, and may take another of the same thing for nearer than a copy."""
 NEAREST_REFERENCES = 3
 """A near copy has one of them among its own eight."""
 BORDERLINE = 0.85
@@ -222,16 +224,16 @@ def _add_likeness(plan: Plan, query: PreparedQuery) -> None:
         return
     shared = model.eigenmap.detail.shared if model.hinge else None
     usual = LIKENESS + LIKENESS_BY_SHARED * (shared.weight if shared else 0)
-    heaviest = sorted((name for name in files if files[name]), key=lambda name: -query.weight(name))[
-        :MOST_ITEMS
-    ]
+    heaviest = sorted(filter(files.get, files), key=query.weight, reverse=True)[:MOST_ITEMS]
     for name in heaviest:
         items = evenly_spaced(files[name], MOST_ITEMS // len(heaviest))
-        strength = (
-            max(usual, LIKENESS_OF_PARTS * model.modalities[name].several) * query.weight(name) / len(items)
-        )
-        plan.nearest += likeness(query, items, strength, NEAREST_REFERENCES)
-        plan.borderline += BORDERLINE * strength * len(items)
+        strength = max(usual, LIKENESS_OF_PARTS) if model.modalities[name].several else usual
+        share = query.weight(name) / len(items)
+        plan.nearest += likeness(query, items, strength * share, NEAREST_REFERENCES)
+        if model.looks and all(item.look is not None for item in items):
+            plan.nearest += likeness(query, items, LIKENESS_OF_LOOK * share, NEAREST_REFERENCES, by_look=True)
+            strength += LIKENESS_OF_LOOK
+        plan.borderline += BORDERLINE * strength * query.weight(name)
 
 
 def _add_decisive(plan: Plan, query: PreparedQuery, *, has_files: bool) -> None:

@@ -13,7 +13,7 @@ from esmm.search.plan import Nearest, Plan
 from esmm.search.prepared import CONTAINERS, UNLIKE, PreparedQuery, evenly_spaced, vectors
 from esmm.store import dsl
 from esmm.store.dsl import Dsl
-from esmm.store.encoding import euclidean_bytes, hexes
+from esmm.store.encoding import LOOK_PREFIX, euclidean_bytes, hexes
 
 RELATED = 0.5
 """The cosine in the eigenmap from which a document is more likely than not of the query's kind."""
@@ -104,27 +104,34 @@ def listed(modalities: Sequence[str]) -> list[str]:
 
 
 def likeness(
-    query: PreparedQuery, items: Sequence[Item], strength: float, references: int
+    query: PreparedQuery, items: Sequence[Item], strength: float, references: int, *, by_look: bool = False
 ) -> Iterator[Nearest]:
     """For each item, scores a document by its nearest item of that modality: strength * d10² / (1 + d²).
 
     d10 is the usual distance of the tenth nearest, so the scores of different modalities are comparable, and a
     copy comes first. The candidates have one of the item's nearest few `references`; with 0, all are compared.
     """
-    modality, generation = items[0].modality, query.generation
-    count, total = generation.header.items.get(modality, 0), generation.model.modalities[modality].references
-    sharing = count * RANKS * references / total  # about so many items have one of those references
+    name, generation = items[0].modality, query.generation
+    if by_look and (modality := generation.model.looks):
+        field, prefix, label = "items.look", LOOK_PREFIX, "look of "
+        codes = modality.encode(np.array([item.look for item in items]))
+    else:
+        field, prefix, label = f"items.flat.{name}", generation.prefixes[name], ""
+        modality, codes = generation.model.modalities[name], codes_of(query, items)
+    count = generation.header.items.get(name, 0)
+    sharing = (
+        count * RANKS * references / modality.references
+    )  # about so many items have one of those references
     narrowed = count > _SCAN_BELOW and sharing >= 4 * query.ranking.candidates
-    codes = codes_of(query, items)
-    texts = surrogate.unranked_texts(codes.ranks[:, : references or None], generation.prefixes[modality])
+    texts = surrogate.unranked_texts(codes.ranks[:, : references or None], prefix)
     for at, flat in enumerate(hexes(codes.flat)):
         yield Nearest(
-            name_of(items, at),
-            f"items.flat.{modality}",
+            label + name_of(items, at),
+            field,
             flat,
             strength * float(codes.local_scale[at]),
             [dsl.any_term("esmm.near", texts[at].split())] if narrowed else [],
-            is_narrow=narrowed and total * RANKS >= _MANY_REFERENCES * references,
+            is_narrow=narrowed and modality.references * RANKS >= _MANY_REFERENCES * references,
         )
 
 

@@ -15,7 +15,7 @@ from esmm.store import dsl
 from esmm.store.dsl import Dsl
 from esmm.store.records import SUMMARY
 
-_BULKY = ["embedding", "esmm", "items.flat", "items.joint", "items.surrogate", "items.terms"]
+_BULKY = ["embedding", "esmm", "items.flat", "items.joint", "items.look", "items.surrogate", "items.terms"]
 _FEW_SEGMENTS = 2_000_000
 """Documents. Past this, it matters more that only a top-level `knn` searches the segments side by side."""
 _ANY_SCORE = 1e-30

@@ -15,6 +15,7 @@ from esmm.documents import Document, Floats, Item
 from esmm.model import surrogate
 from esmm.model.batch import Batch, Items
 from esmm.model.hinge import scrambled, to_bytes
+from esmm.model.modality import Modality
 from esmm.model.model import Model
 from esmm.records import stored_path
 from esmm.store.annotations import guessed_words
@@ -23,6 +24,8 @@ from esmm.store.records import to_record
 from esmm.store.sis import sis_fields
 
 Record = dict[str, Any]
+LOOK_PREFIX = "look:"
+"""Of the references of `Item.look`."""
 
 
 def encode(generation: Generation, documents: Sequence[Document]) -> list[Record]:
@@ -38,6 +41,8 @@ def encode(generation: Generation, documents: Sequence[Document]) -> list[Record
         record.update(embedding=embedding, modalities=document.modalities, cluster=cluster, x=x, y=y)
         _add_literal_fields(record, document)
     _add_item_vectors(generation, records, batch, seeds)
+    if model.looks:
+        _add_looks(model.looks, records, documents)
     extras = zip(
         records, guessed_words(generation, documents), sis_fields(generation, documents), strict=True
     )
@@ -93,6 +98,21 @@ def _add_item_vectors(
                         item["joint"] = {joint.field: vector}
     for record, texts in zip(records, references, strict=True):
         record["esmm"]["near"] = " ".join(texts)
+
+
+def _add_looks(looks: Modality, records: Sequence[Record], documents: Sequence[Document]) -> None:
+    pictures = [
+        (record, stored, item.look)
+        for record, document in zip(records, documents, strict=True)
+        for stored, item in zip(record["items"], document.items, strict=True)
+        if item.look is not None
+    ]
+    if pictures:
+        codes = looks.encode(np.array([look for *_, look in pictures]))
+        texts = surrogate.unranked_texts(codes.ranks, LOOK_PREFIX)
+        for (record, stored, _), flat, text in zip(pictures, hexes(codes.flat), texts, strict=True):
+            stored["look"] = flat
+            record["esmm"]["near"] += f" {text}"
 
 
 def _add_literal_fields(record: Record, document: Document) -> None:

@@ -42,6 +42,8 @@ def documents_index(generation: Generation) -> dict[str, Any]:
     items["joint"]["properties"] = {
         each.field: joint | {"dims": each.hinge.width} for each in model.joints.values()
     }
+    if model.looks:
+        items["look"] = flat | {"dims": model.looks.width}
     if settings.sis:
         fields["esmm"]["properties"] |= definition("sis")
 
