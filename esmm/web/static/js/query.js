@@ -72,6 +72,7 @@ export async function showQuery(state, comingOverview, signal) {
 }
 
 const weightOf = (state, modality) => Number(state.get(`w.${modality}`) ?? 1) || 0;
+const isTouchScreen = () => matchMedia("(pointer: coarse)").matches;
 const isFile = (role) => role.endsWith("file");
 
 async function partOf(collection, role, id, signal) {
@@ -101,7 +102,7 @@ function chip({ role, id, wanted, title, modalities, thumbnail, gone }) {
   };
   const take = () => {
     ask((state) => toggle(state, role, id, false));
-    if (matchMedia("(hover: hover)").matches) words.focus();
+    if (!isTouchScreen()) words.focus();
   };
   return element(
     `li.part.${gone ? "gone" : wanted ? "wanted" : "unwanted"}`,
@@ -178,7 +179,7 @@ function sendAll(files) {
 byId("query").onsubmit = (event) => {
   event.preventDefault();
   ask();
-  if (!matchMedia("(hover: hover)").matches) words.blur(); // which puts a phone's keyboard away
+  if (isTouchScreen()) words.blur(); // which puts a phone's keyboard away
 };
 words.oninput = showParts;
 byId("clear").onclick = () => {
