@@ -9,6 +9,7 @@ import re
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -122,7 +123,7 @@ def _jpeg_xl(path: Path) -> Image.Image:
     import imagecodecs
 
     # The library tells no size beforehand, but stops if this is too small. Pages that it leaves take no memory.
-    room = memoryview(np.empty(3 * MAX_PIXELS, np.uint8).data)
+    room: Any = memoryview(np.empty(3 * MAX_PIXELS, np.uint8).data)
     try:
         pixels = imagecodecs.jpegxl_decode(path.read_bytes(), index=0, numthreads=1, out=room)
     except ValueError as error:

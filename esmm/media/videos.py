@@ -202,5 +202,9 @@ def _picture(frame: av.VideoFrame, stream: VideoStream, size: int) -> Image.Imag
     layout = "rgb48le" if to_linear else "rgb24"
     width, height = fitted(_shape(frame, stream), size)
     pixels = frame.reformat(width, height, layout, interpolation="BICUBIC", threads=1).to_ndarray()
-    picture = tone_mapped(to_linear(pixels / np.float32(65535))) if to_linear else Image.fromarray(pixels)
+    picture = (
+        tone_mapped(to_linear(np.asarray(pixels / 65535, np.float32)))
+        if to_linear
+        else Image.fromarray(pixels)
+    )
     return picture.rotate(frame.rotation, expand=True)
