@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from esmm.documents import Floats
 from esmm.errors import UsageError
-from esmm.model.arrays import subsample
+from esmm.model.arrays import shares, subsample
 from esmm.model.batch import LABELS, Batch, Labels, varied_sample
 from esmm.model.default.detail import hubness
 from esmm.model.default.eigenmap import Eigenmap
@@ -76,7 +76,9 @@ def fit(
         vectors = space.documents_in_detail(varied_sample(labelled, 3000, rng))
         hinge, embedding = Hinge.fit(vectors, rng), vectors[:, : space.dimensions]
     modalities = {
-        name: replace(modality, several=not np.diff(items[name].documents).all())
+        name: replace(
+            modality, dilution=float(np.sqrt(np.rint(1 / shares(items[name].documents)) - 1).mean())
+        )
         for name, modality in modalities.items()
     }
     links = fit_links(labelled, {name: each.scaling for name, each in modalities.items()}, rng)

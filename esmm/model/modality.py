@@ -111,8 +111,8 @@ class Modality:
     """Steps of `flat` for each unit of the scaled vector."""
     local_scale_ratio: float = key("local_scale_ratio", default=1.0)
     """`Codes.local_scale` over the squared distance to an item's last reference."""
-    several: bool = key("several", default=False)
-    """Some documents have more than one item of it."""
+    dilution: float = key("dilution", default=0.0)
+    """How much the documents' means hide their items: the mean over items of √(its document's other items)."""
 
     @property
     def inputs(self) -> int:

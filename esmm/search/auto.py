@@ -20,9 +20,9 @@ from esmm.store.encoding import digest_of, folded_name
 
 JOINT_WORDS, JOINT_FILES = 60.0, 8.0
 """The weight of a joint model's cosine. Between words and pictures, its cosines all lie within about 0.15."""
-JOINT_BORDERLINE = {"google/siglip2-base-patch16-224": {"words": 0.09, "files": 0.65}}
+JOINT_BORDERLINE = {"google/siglip2-base-patch16-224": {"words": 0.09, "files": 0.57}}
 """The cosine from which a match is likely, for words and for files. Other models' are estimated."""
-LIKENESS, LIKENESS_BY_SHARED, LIKENESS_OF_PARTS = 0.1, 0.4, 1.0
+LIKENESS, LIKENESS_BY_SHARED, LIKENESS_OF_PARTS = 0.1, 0.4, 0.5
 """What the tenth nearest item gains. A near copy must outweigh the shared block, and the mean of a long video."""
 LIKENESS_OF_LOOK = 0.4
 """A pretrained model sees what a picture shows, and may take another of the same thing for nearer than a copy."""
@@ -46,6 +46,8 @@ class WordWeights:
 
 
 ALONE, BESIDE_FILES = WordWeights(0.3, 1.0, 1.5), WordWeights(0.03, 0.0, 0.3)
+STEMS = 0.8
+"""What the words count as stems, beside 1 as they are written."""
 BESIDE_A_PICTURE = 0.03
 """`each`, for a document whose picture the joint model has judged already."""
 
@@ -119,7 +121,7 @@ def _add_joint_models(plan: Plan, query: PreparedQuery, share: float) -> tuple[s
         plan.borderline = plan.borderline / 2 + weight * max(borderline, 0.01)
         used |= asked
         if of_words:
-            lift = weight * max(1.25 * borderline - threshold, 0)
+            lift = weight * max(borderline - threshold, 0)
     return used, lift
 
 
@@ -169,9 +171,7 @@ def _add_words(plan: Plan, query: PreparedQuery, *, has_files: bool, lift: float
         plan.clauses["words, with no picture"] = dsl.all_of(
             [dsl.match(words.TERMS, stems, unpictured - each)], unless=[pictured]
         )
-    plan.clauses["passage"] = dsl.best_item(
-        words.passage_with(query.words, weights.each * scale, every=False)
-    )
+    plan.clauses["passage"] = dsl.best_item(words.passage_with(query.words, each, every=False))
     if not has_files and lift is None:
         plan.only_words = True
         plan.borderline += 0.75 * each * total_idf
@@ -201,10 +201,13 @@ def _add_all_words(plan: Plan, query: PreparedQuery, weights: WordWeights, scale
             for side in (every, dsl.none_of(every))
         ]
         return
+    # The words as they are written count once more. A file's name is not in that field, so its stems stand in.
     written = dsl.match("text", " ".join(item.text or "" for item in query.typed)[:500])
-    extras = [dsl.constant(dsl.EVERYTHING, weights.bonus), *words.together(query.words), written]
-    plan.clauses["all words"] = dsl.all_of([every], plus=extras)
-    plan.clauses["all words in a passage"] = dsl.best_item(words.passage_with(query.words, every=True))
+    stems = dsl.match(words.TERMS, " ".join(word.term for word in query.words), STEMS)
+    whole = dsl.all_of([every], plus=[*words.together(query.words), dsl.best_of([written, stems])])
+    passage = dsl.best_item(words.passage_with(query.words, 1 + STEMS, every=True))
+    bonus = dsl.constant(dsl.EVERYTHING, weights.bonus)
+    plan.clauses["all words"] = dsl.all_of([dsl.best_of([whole, passage])], plus=[bonus])
 
 
 def _add_likeness(plan: Plan, query: PreparedQuery) -> None:
@@ -218,7 +221,7 @@ def _add_likeness(plan: Plan, query: PreparedQuery) -> None:
         for name, items in query.known.items()
     }
     is_plain = not any(
-        modality.several or kinds[name].descriptor for name, modality in model.modalities.items()
+        modality.dilution or kinds[name].descriptor for name, modality in model.modalities.items()
     )
     if model.hinge and is_plain and len(files) == sum(map(len, files.values())) > len(model.modalities) / 2:
         return
@@ -227,13 +230,14 @@ def _add_likeness(plan: Plan, query: PreparedQuery) -> None:
     heaviest = sorted(filter(files.get, files), key=query.weight, reverse=True)[:MOST_ITEMS]
     for name in heaviest:
         items = evenly_spaced(files[name], MOST_ITEMS // len(heaviest))
-        strength = max(usual, LIKENESS_OF_PARTS) if model.modalities[name].several else usual
-        share = query.weight(name) / len(items)
-        plan.nearest += likeness(query, items, strength * share, NEAREST_REFERENCES)
+        dilution = model.modalities[name].dilution
+        strengths = {False: max(usual, dilution, LIKENESS_OF_PARTS if dilution else 0)}
         if model.looks and all(item.look is not None for item in items):
-            plan.nearest += likeness(query, items, LIKENESS_OF_LOOK * share, NEAREST_REFERENCES, by_look=True)
-            strength += LIKENESS_OF_LOOK
-        plan.borderline += BORDERLINE * strength * query.weight(name)
+            strengths[True] = max(LIKENESS_OF_LOOK, dilution)
+        for by_look, strength in strengths.items():
+            each = strength * query.weight(name) / len(items)
+            plan.nearest += likeness(query, items, each, NEAREST_REFERENCES, by_look=by_look)
+            plan.borderline += BORDERLINE * each * len(items)
 
 
 def _add_decisive(plan: Plan, query: PreparedQuery, *, has_files: bool) -> None:

@@ -10,13 +10,12 @@ from esmm.descriptors.words import terms
 from esmm.documents import Item
 from esmm.model.batch import Batch, Items
 from esmm.search import words
-from esmm.search.modes import codes_of
-from esmm.search.plan import Plan
+from esmm.search.modes import likeness
+from esmm.search.plan import Nearest, Plan
 from esmm.search.prepared import PreparedQuery, vectors
 from esmm.search.query import WIDEST_WINDOW
 from esmm.store import dsl, reading
 from esmm.store.dsl import Dsl
-from esmm.store.encoding import hexes
 
 if TYPE_CHECKING:
     from esmm.search.hits import Hit
@@ -71,7 +70,7 @@ def _best_parts(hits: Sequence["Hit"], query: PreparedQuery, plan: Plan) -> dict
     return best
 
 
-def _comparisons(query: PreparedQuery, plan: Plan) -> Iterator[tuple[Sequence[str], Dsl]]:
+def _comparisons(query: PreparedQuery, plan: Plan) -> Iterator[tuple[Sequence[str], Dsl | list[Nearest]]]:
     """Queries on items, the most telling first, each with the modalities that it compares."""
     model = query.generation.model
     if query.typed and query.words:
@@ -79,12 +78,13 @@ def _comparisons(query: PreparedQuery, plan: Plan) -> Iterator[tuple[Sequence[st
     for modality in sorted(query.known, key=lambda name: (name != "image", name)):
         # The first part of a clip says where it begins.
         if first := next((item for item in query.known[modality] if not (item.text or item.implied)), None):
-            flat = hexes(codes_of(query, [first]).flat)[0]
-            yield [modality], {"knn": dsl.knn(f"items.flat.{modality}", flat, 1)}
-    vectors_by_field = {each.field: each.vector for each in plan.nearest}
+            nearest = list(likeness(query, [first], 1.0, 0))
+            if model.looks and first.look is not None:
+                nearest += likeness(query, [first], 1.0, 0, by_look=True)
+            yield [modality], nearest
     for joint in model.joints.values():
-        if vector := vectors_by_field.get(field := f"items.joint.{joint.field}"):
-            yield joint.modalities, {"knn": dsl.knn(field, vector, 1)}
+        if nearest := [each for each in plan.nearest if each.field == f"items.joint.{joint.field}"]:
+            yield joint.modalities, nearest[:1]
     if query.words:
         corrected = [
             replace(word, term=term) for word in query.words for term in terms(word.correction or "")
@@ -99,11 +99,13 @@ def _has(hit: "Hit", modalities: Sequence[str]) -> bool:
     )
 
 
-def _body(id: str, clause: Dsl) -> Dsl:
+def _body(id: str, comparison: Dsl | list[Nearest]) -> Dsl:
     own = dsl.ids([id])
-    if "knn" in clause:  # With no more items than candidates, Lucene compares just these, and exactly.
-        clause = {"knn": clause["knn"] | {"filter": own, "num_candidates": WIDEST_WINDOW}}
-    return {"query": dsl.all_of([own, dsl.best_item(clause, fetch=_POSITION)]), "_source": False}
+    if isinstance(comparison, list):
+        # With no more items than candidates, Lucene compares just these, and exactly.
+        knn = (dsl.knn(each.field, each.vector, 1, each.boost, [own]) for each in comparison)
+        comparison = dsl.sum_of([{"knn": each | {"num_candidates": WIDEST_WINDOW}} for each in knn])
+    return {"query": dsl.all_of([own, dsl.best_item(comparison, fetch=_POSITION)]), "_source": False}
 
 
 def _positions(reply: Any) -> list[int]:

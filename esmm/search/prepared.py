@@ -20,6 +20,8 @@ from esmm.store.generations import Generation
 
 UNLIKE = 0.5
 """How hard the unwanted items push, where the wanted ones pull with 1."""
+SOUND_TRACK = 0.15
+"""The weight of a clip's sound beside its frames, which say far more about what it is."""
 CONTAINERS = ("video", "pdf")
 """Modalities that documents list, but whose items are pictures, sounds and texts."""
 
@@ -124,7 +126,7 @@ class PreparedQuery:
         for modality in sorted(self.known.keys() | self.known_unlike.keys()):
             wanted, unwanted = self.known.get(modality, []), self.known_unlike.get(modality, [])
             weights = None
-            if self.ranking.weights or self.unlike:
+            if self.unlike or min(self.weights.values()) < 1:
                 pulls = [1 / len(wanted) for _ in wanted] + [-UNLIKE / len(unwanted) for _ in unwanted]
                 weights = np.array(pulls, np.float32) * self.weight(modality)
             items[modality] = Items(
@@ -166,6 +168,8 @@ class PreparedQuery:
 
     def _given_weight(self, item: Item) -> float:
         weights = self.ranking.weights
+        if item.modality == "audio" and item.container == "video" and "audio" not in weights:
+            return SOUND_TRACK * weights.get("video", 1.0)
         return weights.get(item.modality, 1.0) * weights.get(item.container or "", 1.0)
 
     def _known(self, items: Iterable[Item]) -> dict[str, list[Item]]:
