@@ -74,7 +74,8 @@ function range({ field, type }) {
   const bound = (end, word) => {
     const name = `${end}.${field}`;
     const labels = { "aria-label": `${field} ${word}`, "data-end": end, "data-key": name };
-    return [(type === "date" || end === "max") && element("span", {}, word), element("input", { type, name, value: current().get(name), ...labels, ...limits })];
+    const input = element("input", { type, name, value: current().get(name), ...labels, ...limits });
+    return [(type === "date" || end === "max") && element("span", {}, word), input];
   };
   return element(`div.range.${type}`, {}, bound("min", "from"), bound("max", "to"));
 }

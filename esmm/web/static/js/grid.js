@@ -68,9 +68,7 @@ function cardOf(card, { collection, returns, best }) {
     element(
       "div.over",
       {},
-      lead.modality === "video"
-        ? element("button.play", { onclick: open, "aria-label": `Play ${lead.name}`, "aria-disabled": !isServed(lead) }, icon("play"), lead.start > 0 && clock(lead.start))
-        : sound && playButton(collection, card, sound),
+      lead.modality === "video" ? watchButton(lead, open) : sound && playButton(collection, card, sound),
       lead.page > 1 && element("span.page", {}, `Page ${lead.page}`),
       iconButton("plus", "More like this", () => steer("like", card.id), ".like"),
       isSearch(current()) && iconButton("minus", "Less like this", () => steer("unlike", card.id), ".unlike"),
@@ -81,6 +79,11 @@ function cardOf(card, { collection, returns, best }) {
   const mesh = card.items.find((item) => item.modality === "mesh");
   if (isServed(mesh)) turnOnHover(node, picture, previewOf(collection, card, mesh, { size: "large" }));
   return node;
+}
+
+function watchButton(video, onclick) {
+  const labels = { "aria-label": `Play ${video.name}`, "aria-disabled": !isServed(video) };
+  return element("button.play", { onclick, ...labels }, icon("play"), video.start > 0 && clock(video.start));
 }
 
 function subtitleOf(card, title) {

@@ -32,7 +32,8 @@ export function player(collection, card, item, { oncut, onfailure }) {
   media.onloadedmetadata = () => {
     if (media.videoWidth === 0) return recover(); // The browser knows the sound's codec, but not the picture's.
     if (sources.length > 1 || !(start || media.duration > CLIP_SECONDS - 0.5)) return;
-    oncut(`This browser cannot play the file itself, so this is only ${clock(start)} to ${clock(start + Math.round(media.duration))}. Download it for the rest.`);
+    const span = `${clock(start)} to ${clock(start + Math.round(media.duration))}`;
+    oncut(`This browser cannot play the file itself, so this is only ${span}. Download it for the rest.`);
   };
   media.addEventListener("play", () => {
     if (playing !== media) silence();
