@@ -13,10 +13,10 @@ export const clearFilters = () => change((state) => remove(state, isFilter));
 
 /** Makes the inputs agree with the state. One that is half typed is left alone. */
 export function setFilters(state) {
-  for (const input of form.querySelectorAll("input")) {
+  setCheckboxes(state);
+  for (const input of form.querySelectorAll("input:not([type=checkbox])")) {
     const value = state.get(input.name) ?? "";
-    if (input.type === "checkbox") input.checked = state.getAll(input.name).includes(input.value);
-    else if (input.value !== value && (value || input.validity.valid)) input.value = value;
+    if (input.value !== value && (value || input.validity.valid)) input.value = value;
   }
   const count = [...state.keys()].filter(isFilter).length;
   byId("filter-count").textContent = count || "";
@@ -27,7 +27,10 @@ export function setFilters(state) {
 export function showFilters(overview, state) {
   const shown = offered(overview, state).map((facet) => groupOf(overview, facet));
   const { children } = byId("fields");
-  if (shown.length !== children.length || shown.some((group, at) => group !== children[at])) refill(byId("fields"), shown);
+  if (shown.length !== children.length || shown.some((group, at) => group !== children[at])) {
+    refill(byId("fields"), shown);
+    setFilters(state);
+  }
   byId("expression").placeholder = example(overview);
 }
 
@@ -47,7 +50,11 @@ export async function showCounts(overview, state, count) {
     group.dataset.listed = JSON.stringify(all);
     group.hidden = !all.length;
   }
-  setFilters(state);
+  setCheckboxes(state); // The user may by now be typing in another input.
+}
+
+function setCheckboxes(state) {
+  for (const box of form.querySelectorAll("[type=checkbox]")) box.checked = state.getAll(box.name).includes(box.value);
 }
 
 function offered({ facets, documents }, state) {
@@ -74,7 +81,7 @@ function range({ field, type }) {
   const bound = (end, word) => {
     const name = `${end}.${field}`;
     const labels = { "aria-label": `${field} ${word}`, "data-end": end, "data-key": name };
-    const input = element("input", { type, name, value: current().get(name), ...labels, ...limits });
+    const input = element("input", { type, name, ...labels, ...limits });
     return [(type === "date" || end === "max") && element("span", {}, word), input];
   };
   return element(`div.range.${type}`, {}, bound("min", "from"), bound("max", "to"));
