@@ -47,15 +47,17 @@ def fit_modality(
     most = POOL * MAX_WIDTH // max(vectors.shape[1], MAX_WIDTH)
     pool = vectors if len(vectors) <= most else vectors[subsample(len(vectors), most, rng)]
     coordinates = project(pool, scaling, leading)
+    near = exact_neighbours(pool, scaling, rng)
     if paper:
         count = max(int(np.ceil(2 * np.sqrt(population))), 48)
         points = distinct(coordinates[rng.permutation(len(pool))])[:count]
     else:
         count = int(min(16 * np.sqrt(population), max(len(pool) / 4, 16), MAX_REFERENCES))
-        points = kmeans(coordinates, count, rng, rounds=2, per_centre=5)
+        # The probes stand for new queries, which have had no part in the references.
+        others = np.delete(coordinates, near[:, 0], axis=0) if len(pool) >= SMALL else coordinates
+        points = kmeans(others, count, rng, rounds=2, per_centre=5)
     points, share = distinct(np.rint(points)), len(pool) / population
 
-    near = exact_neighbours(pool, scaling, rng)
     kept = CANDIDATE_RECALL
     if not paper:
         # The collection's ten nearest are about as near as the pool's nearest 10 * share.

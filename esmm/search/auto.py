@@ -79,6 +79,9 @@ def _add_space(plan: Plan, query: PreparedQuery, share: float) -> None:
         return
     detail = model.eigenmap.detail
     emphasis = detail.emphasis({name: query.weight(name) for name in query.known})
+    if query.known.keys() == {"text"} and query.is_bag_of_words("text"):
+        # The variates were learned from whole texts. One word does better with the eigenmap's expected words.
+        emphasis = replace(emphasis, shared=emphasis.shared * (1 - 1 / max(len(query.words), 1)))
     vector = model.eigenmap.query_in_detail(query.batch, emphasis)
     if not vector.any():
         return

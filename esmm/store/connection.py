@@ -19,8 +19,6 @@ from esmm.credentials import authorization
 from esmm.errors import ClusterError, UsageError
 from esmm.store import deadlines, wire
 from esmm.store.deadlines import Deadline
-from esmm.store.deadlines import impatient as impatient
-from esmm.store.deadlines import within as within
 from esmm.store.wire import Reply, Request, Timeouts
 
 Client: TypeAlias = Elasticsearch | AsyncElasticsearch

@@ -42,8 +42,8 @@ def test_a_file_is_one_part_with_its_title_and_a_preview(tmp_path):
 def test_a_query_photo_loads_no_other_large_library(tmp_path):
     scene().save(tmp_path / "a.jpg")
     program = (
-        "import sys; from esmm.descriptors.look import Look;"
-        "Look().describe(Look().read(sys.argv[1])[0].content); print(*sys.modules)"
+        "import sys; from pathlib import Path; from esmm.descriptors.look import Look;"
+        "Look().describe(next(iter(Look().read(Path(sys.argv[1])))).content); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", program, tmp_path / "a.jpg"], text=True).split()
     assert {"scipy", "sklearn", "trimesh", "torch", "pillow_heif"}.isdisjoint(loaded)

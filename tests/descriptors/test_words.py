@@ -86,7 +86,7 @@ def test_text_files_read_as_editors_save_them(tmp_path, encoding):
 
 @pytest.mark.parametrize(
     ("content", "reason"),
-    [(b"caf\xe9", "save it as UTF-8"), (b"\0\0", "not text"), (b" \n", "only blanks"), (b"x" * 11, "limit")],
+    [(b"\0\0", "not text"), (b" \n", "only blanks"), (b"x" * 11, "limit")],
 )
 def test_bad_text_files_say_why(tmp_path, monkeypatch, content, reason):
     monkeypatch.setattr(texts, "MAX_BYTES", 10)

@@ -167,7 +167,7 @@ def kernel_inputs(items: Items, regressor: Regressor, present: NDArray[np.bool_]
     np.subtract(values, mean, out=values, where=present[:, None])
     kernel = regressor.kernel
     axes, landmarks = (np.eye(size, dtype=np.float32) for size in kernel.landmarks.shape)
-    # The small term keeps it positive in float32, where the kernel's features nearly repeat each other.
+    # The small term keeps it positive where the kernel's features nearly repeat each other.
     gram = kernel(kernel.landmarks.T / np.float32(kernel.gamma)) + landmarks * np.float32(1e-2)
     penalty = linalg.block_diag(axes, gram)
     return Inputs(values, present, np.zeros_like(mean), penalty, lambda weights: (weights, -mean @ weights))
@@ -198,12 +198,13 @@ def by_document(items: Items, features: Callable[[Floats], Any], size: int) -> A
 
 def canonical_directions(inputs: Mapping[str, Inputs], rows: NDArray[np.bool_]) -> dict[str, Floats]:
     """Each modality's weights, for which the sum of the correlations between modalities is greatest on `rows`."""
-    values = {name: each.values[rows] for name, each in inputs.items()}
+    # In float32, rounding outweighs the ridge where the items lie in tight clusters.
+    values = {name: each.values[rows].astype(np.float64) for name, each in inputs.items()}
 
-    def scatter(a: str, b: str) -> Floats:
+    def scatter(a: str, b: str) -> NDArray[np.float64]:
         both = (inputs[a].present & inputs[b].present)[rows].astype(np.float32)
         product = values[a].T @ values[b]
-        centred: Floats = product.toarray() if sparse.issparse(product) else product
+        centred: NDArray[np.float64] = product.toarray() if sparse.issparse(product) else product
         centred -= np.outer(inputs[a].mean, both @ values[b])
         centred -= np.outer(both @ values[a] - both.sum() * inputs[a].mean, inputs[b].mean)
         return centred
@@ -214,7 +215,7 @@ def canonical_directions(inputs: Mapping[str, Inputs], rows: NDArray[np.bool_]) 
     cross = {}
     for a, b in combinations(inputs, 2):
         half = linalg.solve_triangular(roots[a], scatter(a, b), trans="T")
-        cross[b, a] = linalg.solve_triangular(roots[b], half.T, trans="T")
+        cross[b, a] = linalg.solve_triangular(roots[b], half.T, trans="T").astype(np.float32)
         cross[a, b] = cross[b, a].T
     # Only the directions that the others predict best can take part, which keeps the eigenproblem small.
     bases = {a: leading_span(np.hstack([cross[a, b] for b in inputs if b != a])) for a in inputs}
@@ -224,7 +225,8 @@ def canonical_directions(inputs: Mapping[str, Inputs], rows: NDArray[np.bool_]) 
     for a, b in permutations(inputs, 2):
         joined[spans[a], spans[b]] = bases[a].T @ cross[a, b] @ bases[b]
     vectors = top_eigenpairs(joined, SHARED_COLUMNS, floor=1e-3)[1]
-    return {name: linalg.solve_triangular(roots[name], bases[name] @ vectors[spans[name]]) for name in inputs}
+    whitened = {name: bases[name] @ vectors[spans[name]] for name in inputs}
+    return {name: linalg.solve_triangular(roots[name], whitened[name]).astype(np.float32) for name in inputs}
 
 
 def leading_span(matrix: Floats) -> Floats:

@@ -50,7 +50,8 @@ class Translator:
         if name in self.schema.kinds:
             settings = given if isinstance(given, dict) else {"value": given}
             common = options | {key: settings[key] for key in settings.keys() & COMMON}
-            rest = [settings[key] for key in settings.keys() - COMMON - {"operator", "lenient"}]
+            keys = settings.keys() - COMMON - {"operator", "lenient"}
+            rest = [settings[key] for key in keys] if keys <= {"value", "query"} else []
             if kind == "range" and isinstance(given, dict):
                 dates = {key: given[key] for key in given.keys() & {"format", "time_zone"}}
                 return _with(between(self.schema, name, _bounds(given), **dates), common)
