@@ -8,6 +8,7 @@ cache folder, since making them takes most of the time.
 import argparse
 import io
 import json
+import secrets
 import tarfile
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -31,6 +32,7 @@ from esmm.chunks import batched
 from esmm.descriptors.toolkit import Toolkit
 from esmm.folders import cache_folder
 from esmm.search.query import UNSURE, Query, Ranking
+from esmm.store.connection import connect
 
 QUERIES = 600
 Ids = list[list[int]]
@@ -65,7 +67,7 @@ def as_stored(text: Item) -> Item:
 @contextmanager
 def indexed(stored: Iterable[Document], **settings: Any) -> Iterator[Callable[..., list[Hits]]]:
     """A function that searches a real collection with lists of items."""
-    collection = Collection("benchmark-ranking")
+    collection = Collection(f"benchmark-{secrets.token_hex(4)}")
 
     def search(queries: Iterable[list[Item]], **keywords: Any) -> list[Hits]:
         ranking = Ranking.of({"k": 11} | keywords)
@@ -81,7 +83,7 @@ def indexed(stored: Iterable[Document], **settings: Any) -> Iterator[Callable[..
 
 @contextmanager
 def bm25(texts: Sequence[str | None]) -> Iterator[Callable[[Iterable[str]], Ids]]:
-    client, index = Collection("benchmark-ranking").client, "benchmark-bm25"
+    client, index = connect(), f"benchmark-bm25-{secrets.token_hex(4)}"
 
     def search(queries: Iterable[str]) -> Ids:
         bodies = [{"query": {"match": {"text": text}}, "size": 100, "_source": False} for text in queries]

@@ -31,8 +31,8 @@ class Joint:
         texts = None if self.texts is None else self.texts.astype(np.float32)
         return self.hinge.documents(self.turn(with_hubness(vectors, texts, self.mean_hubness)), seeds)
 
-    def query(self, vector: Floats, *, of_words: bool) -> Floats:
-        return self.turn(np.append(vector, np.float32(-HUB_PENALTY * of_words)))
+    def query(self, vector: Floats, *, hub_weight: float) -> Floats:
+        return self.turn(np.append(vector, np.float32(-HUB_PENALTY * hub_weight)))
 
 
 def with_hubness(vectors: Floats, texts: Floats | None, usual: float) -> Floats:

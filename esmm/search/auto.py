@@ -5,22 +5,20 @@ The unit is the eigenmap's cosine: about what being of the query's kind is worth
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from esmm.documents import MOST_ID_BYTES, Floats, Item
+from esmm.documents import Floats, Item
 from esmm.model.hinge import Hinge
-from esmm.search import words
+from esmm.search import literal
 from esmm.search.modes import RELATED, in_the_space, likeness, linked
-from esmm.search.plan import Nearest, Plan, correction_name
+from esmm.search.plan import Nearest, Plan
 from esmm.search.prepared import UNLIKE, PreparedQuery, evenly_spaced, vectors
-from esmm.store import annotations, dsl
-from esmm.store.encoding import digest_of, folded_name
 
-JOINT_WORDS, JOINT_FILES = 60.0, 8.0
+JOINT_WORDS, JOINT_WORDS_BESIDE_FILES, JOINT_FILES = 60.0, 20.0, 8.0
 """The weight of a joint model's cosine. Between words and pictures, its cosines all lie within about 0.15."""
-JOINT_BORDERLINE = {"google/siglip2-base-patch16-224": {"words": 0.09, "files": 0.57}}
+JOINT_BORDERLINE = {"google/siglip2-base-patch16-224": (0.09, 0.57)}
 """The cosine from which a match is likely, for words and for files. Other models' are estimated."""
 LIKENESS, LIKENESS_BY_SHARED, LIKENESS_OF_PARTS = 0.1, 0.4, 0.5
 """What the tenth nearest item gains. A near copy must outweigh the shared block, and the mean of a long video."""
@@ -30,43 +28,25 @@ NEAREST_REFERENCES = 3
 """A near copy has one of them among its own eight."""
 BORDERLINE = 0.85
 """How near a hit is that is as likely right as wrong, beside 1 for the usual tenth nearest."""
-DECISIVE = 1000.0
-"""For an exact copy, a name or a part number."""
-MOST_ITEMS, MOST_COPIES = 4, 64
-
-
-@dataclass(frozen=True)
-class WordWeights:
-    each: float
-    """Of BM25, for any of the words."""
-    all: float
-    """Of BM25 again, for a document that has them all."""
-    bonus: float
-    """For having them all."""
-
-
-ALONE, BESIDE_FILES = WordWeights(0.3, 1.0, 1.5), WordWeights(0.03, 0.0, 0.3)
-STEMS = 0.8
-"""What the words count as stems, beside 1 as they are written."""
-BESIDE_A_PICTURE = 0.03
-"""`each`, for a document whose picture the joint model has judged already."""
+MOST_ITEMS = 4
 
 
 def plan(query: PreparedQuery) -> Plan:
     query.check_options()
     plan = Plan(borderline=0.0)
-    has_files = any(not item.text for item in query.items if not item.implied)
-    # Where only some documents may be returned, the best of them may be far down among all.
     share = min(query.ranking.candidates / query.generation.header.documents, 1)
-    if query.is_narrowed or (has_files and query.words):
+    # Where only some documents compete, the best of them may be far down among all.
+    if query.is_narrowed or (query.has_files and query.words):
         share = max(share, 0.5)
     _add_space(plan, query, share)
-    jointly, lift = _add_joint_models(plan, query, share)
-    query.note_unused(besides=[*jointly, *(["text"] if "text" in query.generation.kinds else [])])
+    judged, shown = _add_joint_models(plan, query, share)
+    query.note_unused(besides=judged | (query.generation.kinds.keys() & {"text"}))
     if query.words:
-        _add_words(plan, query, has_files=has_files, lift=lift)
+        literal.add_words(plan, query, shown)
+    if query.typed:
+        literal.add_names(plan, query)
+    literal.add_copies(plan, query)
     _add_likeness(plan, query)
-    _add_decisive(plan, query, has_files=has_files)
     plan.borderline = plan.borderline or 1.0
     return plan
 
@@ -85,7 +65,7 @@ def _add_space(plan: Plan, query: PreparedQuery, share: float) -> None:
     vector = model.eigenmap.query_in_detail(query.batch, emphasis)
     if not vector.any():
         return
-    nearest, threshold = _hinged("space", "embedding", model.hinge, vector, 1.0, share)
+    nearest, threshold = _hinged("space", "embedding", model.hinge, vector, share)
     plan.nearest.append(replace(nearest, within=linked(query)))
     plan.baseline += threshold
     returned = [name for name in emphasis.own if query.ranking.returns in (None, name)]
@@ -97,120 +77,48 @@ def _add_space(plan: Plan, query: PreparedQuery, share: float) -> None:
 def _add_joint_models(plan: Plan, query: PreparedQuery, share: float) -> tuple[set[str], float | None]:
     """Modalities that one pretrained model describes meet without any linking document.
 
-    Returns the query's modalities that were used, and for words, the score of a picture that shows them.
+    Returns the query's modalities that were judged, and for words alone, the score of a picture that shows them.
     """
-    used: set[str] = set()
-    lift = None
+    judged: set[str] = set()
+    shown = None
     joints = query.generation.model.joints
     for name, joint in joints.items():
-        wanted = [item for item in query.items if query.joint_of(item) == name and not item.implied]
-        asked = {item.modality for item in wanted}
-        if not asked or (
-            len(asked) == 1 and list(asked) == joint.modalities
-        ):  # The space has compared those.
-            continue
-        vector = _direction(query, wanted, [item for item in query.unlike if query.joint_of(item) == name])
-        if not vector.any():
-            continue
-        of_words = asked == {"text"}
-        weight = (JOINT_WORDS if of_words else JOINT_FILES) * max(map(query.weight, asked))
-        vector = joint.query(vector, of_words=of_words)
+        wanted, unwanted = (_by_modality(query, items, name) for items in (query.items, query.unlike))
+        if not wanted or (len(wanted) == 1 and list(wanted) == joint.modalities):
+            continue  # The space has compared the query with items of its own modality.
+        of_words = list(wanted) == ["text"]
+        gains = dict.fromkeys(wanted | unwanted, JOINT_FILES / max(len(wanted.keys() - {"text"}), 1))
+        gains["text"] = JOINT_WORDS if of_words else JOINT_WORDS_BESIDE_FILES
+        pulls = [gains[modality] * query.weight(modality) * mean for modality, mean in wanted.items()]
+        pushes = [-UNLIKE * gains[modality] * mean for modality, mean in unwanted.items()]
+        vector = joint.query(np.sum(pulls + pushes, axis=0), hub_weight=JOINT_WORDS * of_words)
         label = "joint model" if len(joints) == 1 else f"joint model {name}"
-        nearest, threshold = _hinged(label, f"items.joint.{joint.field}", joint.hinge, vector, weight, share)
-        borderline = JOINT_BORDERLINE.get(name, {}).get("words" if of_words else "files")
-        borderline = borderline or joint.hinge.threshold(vector, 0.05)
+        nearest, threshold = _hinged(label, f"items.joint.{joint.field}", joint.hinge, vector, share)
+        if cosines := JOINT_BORDERLINE.get(name):
+            borderline = sum(gains[each] * query.weight(each) * cosines[each != "text"] for each in wanted)
+        else:
+            borderline = max(joint.hinge.threshold(vector, 0.05), 0)
         plan.nearest.append(nearest)
-        plan.baseline += weight * threshold
-        plan.borderline = plan.borderline / 2 + weight * max(borderline, 0.01)
-        used |= asked
-        if of_words:
-            lift = weight * max(borderline - threshold, 0)
-    return used, lift
+        plan.baseline += threshold
+        plan.borderline = plan.borderline / 2 + borderline  # The space says much the same again.
+        judged |= wanted.keys()
+        shown = max(borderline - threshold, 0) if of_words and not query.has_files else shown
+    return judged, shown
 
 
-def _direction(query: PreparedQuery, wanted: Sequence[Item], unwanted: Sequence[Item]) -> Floats:
-    """The mean of each modality's items, so that a clip's many frames do not drown its words."""
-    modalities = {item.modality for item in wanted}
-    total = sum(map(query.weight, modalities))
-    means = [
-        vectors([item for item in wanted if item.modality == name]).mean(axis=0)
-        * (query.weight(name) / total)
-        for name in sorted(modalities)
-    ]
-    pull: Floats = np.sum(means, axis=0)
-    return pull - np.float32(UNLIKE) * vectors(unwanted).mean(axis=0) if unwanted else pull
+def _by_modality(query: PreparedQuery, items: Sequence[Item], joint: str) -> dict[str, Floats]:
+    """The mean of each modality's items in a joint model, so that a clip's many frames do not drown its words."""
+    groups: dict[str, list[Item]] = {}
+    for item in items:
+        if not item.implied and query.joint_of(item) == joint:
+            groups.setdefault(item.modality, []).append(item)
+    return {modality: vectors(group).mean(axis=0) for modality, group in groups.items()}
 
 
-def _hinged(
-    name: str, field: str, hinge: Hinge, vector: Floats, weight: float, share: float
-) -> tuple[Nearest, float]:
+def _hinged(name: str, field: str, hinge: Hinge, vector: Floats, share: float) -> tuple[Nearest, float]:
     """Scores how far a document's inner product is above the threshold, which `share` of the documents pass."""
     hinged = hinge.query(vector, hinge.threshold(vector, share))
-    return Nearest(name, field, hinged.vector.tobytes().hex(), weight / hinged.unit), hinged.threshold
-
-
-def _add_words(plan: Plan, query: PreparedQuery, *, has_files: bool, lift: float | None) -> None:
-    """`lift` is given where a joint model scores pictures for these words."""
-    found, generation = words.rarest(query.words), query.generation
-    weights, total_idf = BESIDE_FILES if has_files else ALONE, sum(word.idf for word in found)
-    others = [weight for name, weight in query.weights.items() if name != "text"]
-    scale = query.weight("text") / max(others, default=1)
-    each = unpictured = weights.each * scale
-    if lift is not None:
-        # A document with no picture to judge is taken to show as much of the query as it has of its words.
-        each, unpictured = BESIDE_A_PICTURE * scale, unpictured + lift / total_idf
-    pictured = dsl.all_of(
-        [dsl.any_term("modalities", ["image", "mesh", "video"])], unless=[dsl.any_term("modalities", ["pdf"])]
-    )
-    for word in found:
-        ways = [word.exactly(each)]
-        if inexact := word.inexactly():
-            ways.append(dsl.constant(dsl.sum_of(inexact), each * word.idf * words.INEXACT))
-        plan.clauses[f"word {word.spelling}"] = dsl.best_of(ways)
-        if word.count and annotations.PART in generation.header.chunks:
-            plan.clauses[f"suits {word.spelling}"] = dsl.term("esmm.guessed", word.term, each * word.idf)
-    if lift is not None:
-        stems = " ".join(word.term for word in found)
-        plan.clauses["words, with no picture"] = dsl.all_of(
-            [dsl.match(words.TERMS, stems, unpictured - each)], unless=[pictured]
-        )
-    plan.clauses["passage"] = dsl.best_item(words.passage_with(query.words, each, every=False))
-    if not has_files and lift is None:
-        plan.only_words = True
-        plan.borderline += 0.75 * each * total_idf
-
-    for word in found:
-        if word.correction:
-            plan.corrections[word.spelling] = word.correction
-            plan.clauses[correction_name(word.spelling, word.correction)] = dsl.constant(
-                word.inexactly()[-1], 0
-            )
-        if word.is_typed and (not word.count or query.ranking.filters) and (lift is None or word.correction):
-            plan.doubted[word.spelling] = dsl.sum_of([word.exactly(), *word.in_a_compound()])
-    if len(query.words) <= words.MOST_WORDS:
-        _add_all_words(plan, query, weights, scale)
-
-
-def _add_all_words(plan: Plan, query: PreparedQuery, weights: WordWeights, scale: float) -> None:
-    every = words.all_words(query.words)
-    if all(word.is_typed for word in query.words):
-        plan.all_words = every
-    if not weights.all:
-        plan.clauses["all words"] = dsl.constant(every, weights.bonus * scale)
-        # The documents that have the words put forward their own candidates, which may be none of the nearest.
-        plan.nearest = [
-            replace(each, within=[*each.within, side])
-            for each in plan.nearest
-            for side in (every, dsl.none_of(every))
-        ]
-        return
-    # The words as they are written count once more. A file's name is not in that field, so its stems stand in.
-    written = dsl.match("text", " ".join(item.text or "" for item in query.typed)[:500])
-    stems = dsl.match(words.TERMS, " ".join(word.term for word in query.words), STEMS)
-    whole = dsl.all_of([every], plus=[*words.together(query.words), dsl.best_of([written, stems])])
-    passage = dsl.best_item(words.passage_with(query.words, 1 + STEMS, every=True))
-    bonus = dsl.constant(dsl.EVERYTHING, weights.bonus)
-    plan.clauses["all words"] = dsl.all_of([dsl.best_of([whole, passage])], plus=[bonus])
+    return Nearest(name, field, hinged.vector.tobytes().hex(), 1 / hinged.unit), hinged.threshold
 
 
 def _add_likeness(plan: Plan, query: PreparedQuery) -> None:
@@ -234,38 +142,11 @@ def _add_likeness(plan: Plan, query: PreparedQuery) -> None:
     for name in heaviest:
         items = evenly_spaced(files[name], MOST_ITEMS // len(heaviest))
         dilution = model.modalities[name].dilution
-        strengths = {False: max(usual, dilution, LIKENESS_OF_PARTS if dilution else 0)}
+        share = query.weight(name) / len(items)
+        strength = max(usual, dilution, LIKENESS_OF_PARTS if dilution else 0)
+        plan.nearest += likeness(query, items, strength * share, NEAREST_REFERENCES)
         if model.looks and all(item.look is not None for item in items):
-            strengths[True] = max(LIKENESS_OF_LOOK, dilution)
-        for by_look, strength in strengths.items():
-            each = strength * query.weight(name) / len(items)
-            plan.nearest += likeness(query, items, each, NEAREST_REFERENCES, by_look=by_look)
-            plan.borderline += BORDERLINE * each * len(items)
-
-
-def _add_decisive(plan: Plan, query: PreparedQuery, *, has_files: bool) -> None:
-    """A typed word that equals a title is no copy. One that is an id, a file's name or a rare code decides."""
-    files = [item for item in query.items if not item.implied and (item.path or not item.text)]
-    if files:
-        digests = " ".join(digest_of(item) for item in evenly_spaced(files, MOST_COPIES))
-        plan.clauses["same item"] = dsl.match("esmm.digests", digests, DECISIVE)
-    if not (typed := [(item.text or "").strip() for item in query.typed]):
-        return
-    # Beside a photo, "chair" or "10" describes it, even if some document is called so.
-    if names := [text for text in typed if len(text) <= MOST_ID_BYTES and (_is_code(text) or not has_files)]:
-        folded = list(map(folded_name, names))
-        named = dsl.sum_of([dsl.ids({*names, *folded}), dsl.any_term("esmm.names", folded)])
-        plan.clauses["name"] = dsl.constant(named, DECISIVE / 2)
-    rare = max(3, query.generation.vocabulary.documents / 1000)
-    for word in words.rarest(query.words):
-        if word.is_typed and word.count <= rare and _is_code(word.term):
-            plan.clauses[f"code {word.spelling}"] = dsl.constant(
-                dsl.term(words.TERMS, word.term), DECISIVE / 10
-            )
-    if not query.words:  # Such as "The Who".
-        plan.clauses["words"] = dsl.match("text", " ".join(typed)[:500], every=True)
-
-
-def _is_code(term: str) -> bool:
-    """Such as XK-4471 or 88310, but not a year or a size."""
-    return len(term) >= 5 and any(map(str.isdigit, term))
+            of_look = max(LIKENESS_OF_LOOK, dilution)
+            plan.nearest += likeness(query, items, of_look * share, NEAREST_REFERENCES, by_look=True)
+            strength += of_look
+        plan.borderline += BORDERLINE * strength * query.weight(name)

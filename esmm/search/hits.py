@@ -80,12 +80,8 @@ def read_hits(request: Request, reply: Any) -> Hits:
         _add_counts(hits, reply, request)
     if "doubted" in aggregations:
         counts = [bucket["doc_count"] for bucket in aggregations["doubted"]["buckets"]]
-        _note_absent(
-            hits,
-            found,
-            [word for word, count in zip(plan.doubted, counts, strict=True) if not count],
-            request,
-        )
+        absent = [word for word, count in zip(plan.doubted, counts, strict=True) if not count]
+        _note_absent(hits, found, absent, request)
     if query.items and not (hits.notes or query.ranking.offset):
         hits.notes += _doubts(hits, request)
     return hits
@@ -125,14 +121,11 @@ def _note_absent(hits: Hits, found: list[Any], absent: list[str], request: Reque
         for word in absent
         if word in plan.corrections and correction_name(word, plan.corrections[word]) in matched
     }
-    none = (
-        "no document that passes the filter" if query.is_narrowed or query.ranking.without else "no document"
-    )
-    none = none.replace("no ", "no other ") if query.excluded else none
+    none = "no other document" if query.excluded else "no document"
+    none += " that passes the filter" if query.is_narrowed or query.ranking.without else ""
     hits.notes += [
         f'{none} has "{word}", so "{other}" was searched for too' for word, other in hits.corrections.items()
     ]
-    # A joint model needs no document to have a word.
     unknown = [f'"{word}"' for word in absent if word not in hits.corrections]
     if unknown and query.is_bag_of_words("text"):
         more = f" or {len(unknown) - _MOST_NAMED} more" if len(unknown) > _MOST_NAMED else ""

@@ -1,7 +1,7 @@
 """What a mode says to score. `request.py` writes it as one Elasticsearch request."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from esmm.store.dsl import Dsl
 
@@ -21,6 +21,9 @@ class Nearest:
     """Filters of its own, besides the search's."""
     is_narrow: bool = False
     """They keep about a hundredth of the items."""
+
+    def among(self, documents: Dsl) -> "Nearest":
+        return replace(self, within=[*self.within, documents])
 
 
 @dataclass

@@ -99,6 +99,11 @@ class PreparedQuery:
         return bool(self.ranking.filters or self.ranking.returns)
 
     @cached_property
+    def has_files(self) -> bool:
+        """Or vectors: anything but words."""
+        return any(not item.text for item in self.items if not item.implied)
+
+    @cached_property
     def typed(self) -> list[Item]:
         """The texts that the user wrote, as against those of files and stored documents."""
         return [

@@ -46,9 +46,10 @@ class Word:
         found = self.in_a_compound()
         if self.is_last and len(self.spelling) >= SHORTEST_HALF:
             found.append(dsl.prefix(TERMS, self.term))
-        if self.correction:
-            found.append(dsl.match(TERMS, " ".join(terms(self.correction)), every=True))
-        return found
+        return [*found, self.corrected()] if self.correction else found
+
+    def corrected(self) -> Dsl:
+        return dsl.match(TERMS, " ".join(terms(self.correction or "")), every=True)
 
     def in_any_way(self, boost: float = 1.0) -> Dsl:
         """Only the word itself scores."""
