@@ -20,7 +20,7 @@ JOINT_WORDS, JOINT_WORDS_BESIDE_FILES, JOINT_FILES = 60.0, 20.0, 8.0
 """The weight of a joint model's cosine. Between words and pictures, its cosines all lie within about 0.15."""
 JOINT_BORDERLINE = {"google/siglip2-base-patch16-224": (0.09, 0.57)}
 """The cosine from which a match is likely, for words and for files. Other models' are estimated."""
-LIKENESS, LIKENESS_BY_SHARED, LIKENESS_OF_PARTS = 0.1, 0.4, 0.5
+LIKENESS, LIKENESS_BY_SHARED, LIKENESS_OF_PARTS = 0.1, 0.15, 0.5
 """What the tenth nearest item gains. A near copy must outweigh the shared block, and the mean of a long video."""
 LIKENESS_OF_LOOK = 0.4
 """A pretrained model sees what a picture shows, and may take another of the same thing for nearer than a copy."""
@@ -137,7 +137,7 @@ def _add_likeness(plan: Plan, query: PreparedQuery) -> None:
     if model.hinge and is_plain and len(files) == sum(map(len, files.values())) > len(model.modalities) / 2:
         return
     shared = model.eigenmap.detail.shared if model.hinge else None
-    usual = LIKENESS + LIKENESS_BY_SHARED * (shared.weight if shared else 0)
+    usual = LIKENESS + LIKENESS_BY_SHARED * (shared.weight**2 if shared else 0)
     heaviest = sorted(filter(files.get, files), key=query.weight, reverse=True)[:MOST_ITEMS]
     for name in heaviest:
         items = evenly_spaced(files[name], MOST_ITEMS // len(heaviest))
