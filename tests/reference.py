@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 import textwrap
 
 import click
@@ -27,33 +28,63 @@ CLASSES = {
 }
 
 
-def commands(command=cli, parent=None):
-    context = click.Context(command, parent, command.name, terminal_width=110, **command.context_settings)
-    page = f"\n## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
-    return page + "".join(commands(each, context) for each in getattr(command, "commands", {}).values())
+def commands(command=cli, parent=None, explained=None):
+    """An option is explained where it first occurs."""
+    context, explained = click.Context(command, parent, command.name), explained or set()
+    arguments = [each for each in command.collect_usage_pieces(context) if each != "[OPTIONS]"]
+    lines, repeated = [], []
+    for option in command.params:
+        if not isinstance(option, click.Option) or not (record := option.get_help_record(context)):
+            continue
+        if record in explained and option.name != "as_json":
+            repeated.append(f"`{option.opts[0]}`")
+        else:
+            explained.add(record)
+            lines.append(f"- `{record[0]}` {' '.join(record[1].split())}")
+    if repeated:
+        lines.append(f"- As above: {', '.join(repeated)}")
+    heading = " ".join([context.command_path, *arguments])
+    paragraphs = [f"## `{heading}`", " ".join(command.help.split()), "\n".join(lines)]
+    page = "\n" + "\n\n".join(filter(None, paragraphs)) + "\n"
+    subcommands = getattr(command, "commands", {}).values()
+    return page + "".join(commands(each, context, explained) for each in subcommands)
 
 
 def outline(cls):
-    """The class's source, without its private parts and the bodies of its methods."""
-    source = inspect.getsource(cls)
-    lines, (tree,) = source.splitlines(), ast.parse(source).body
-    kept = [lines[tree.lineno - 1]]
+    """The class's signatures, fields and docstrings."""
+    (tree,) = ast.parse(inspect.getsource(cls)).body
+    body = []
     for node in tree.body:
-        if isinstance(node, ast.FunctionDef):
-            if node.name.startswith("_") and node.name != "__init__":
-                continue
-            first = min(each.lineno for each in [node, *node.decorator_list])
-            documented = ast.get_docstring(node) is not None
-            last = node.body[0].end_lineno if documented else node.body[0].lineno - 1
-            kept += ["", *lines[first - 1 : last], *([] if documented else [textwrap.indent("...", " " * 8)])]
-        elif not lines[node.lineno - 1].lstrip().startswith("_"):
-            kept += lines[node.lineno - 1 : node.end_lineno]
-    return "\n".join(kept)
+        if isinstance(node, ast.Expr):
+            body.append(docstring(node.value.value))
+        elif isinstance(node, ast.AnnAssign) and is_public(node.target.id):
+            body.append(ast.unparse(node).partition(" = field(")[0])
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and is_public(node.name):
+            text, node.body = ast.get_docstring(node), [ast.Pass()]
+            *decorators, signature, _ = ast.unparse(node).splitlines()
+            body += [*decorators, wrapped(signature + " ..." * (not text))]
+            body += [textwrap.indent(docstring(text), "    ")] if text else []
+    bases = f"({', '.join(map(ast.unparse, tree.bases))})" if tree.bases else ""
+    return f"class {tree.name}{bases}:\n" + textwrap.indent("\n".join(body), "    ")
+
+
+def wrapped(signature):
+    """Lines break only after a comma."""
+    unbroken = re.sub("(?<!,) ", "\0", signature.replace("=", " = "))
+    return textwrap.fill(unbroken, 110, subsequent_indent=" " * 8).replace("\0", " ")
+
+
+def is_public(name):
+    return name == "__init__" or not (name.startswith("_") or name in ("indexer", "count"))
+
+
+def docstring(text):
+    return f'"""{inspect.cleandoc(text)}"""'
 
 
 def pages():
     python = "".join(
-        f"\n## {title}\n\n```python\n" + "\n\n\n".join(map(outline, classes)) + "\n```\n"
+        f"\n## {title}\n\n```python\n" + "\n\n".join(map(outline, classes)) + "\n```\n"
         for title, classes in CLASSES.items()
     )
     return {

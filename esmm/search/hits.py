@@ -48,16 +48,18 @@ class Hit:
 class Hits(list[Hit]):
     """The hits, best first."""
 
+    notes: list[str]
+    """What the user should know, such as that nothing links two modalities."""
+    corrections: dict[str, str]
+    """For each typed word that no document has, the word that was searched for in its place."""
+    facets: dict[str, dict[Any, int]]
+    """For each field that was asked for, how many of the matching documents have each value."""
+    total: int | None
+    """How many documents match. It is counted for facets, a sort, or a filter alone."""
+
     def __init__(self, hits: Iterable[Hit] = (), notes: Iterable[str] = ()) -> None:
         super().__init__(hits)
-        self.notes = list(notes)
-        """What the user should know, such as that nothing links two modalities."""
-        self.corrections: dict[str, str] = {}
-        """For each typed word that no document has, the word that was searched for in its place."""
-        self.facets: dict[str, dict[Any, int]] = {}
-        """For each field that was asked for, how many of the matching documents have each value."""
-        self.total: int | None = None
-        """How many documents match. It is counted for facets, a sort, or a filter alone."""
+        self.notes, self.corrections, self.facets, self.total = list(notes), {}, {}, None
 
     def to_json(self) -> dict[str, Any]:
         extras = {"corrections": self.corrections or None, "total": self.total, "facets": self.facets or None}
