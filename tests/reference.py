@@ -23,7 +23,6 @@ CLASSES = {
     "Documents": [esmm.Document, esmm.Item],
     "Results": [Hits, Hit, Report, Suggestion, Group, Copy, Evaluation, Row, KnownItemRow],
     "The space, in memory": [esmm.Space],
-    "Plugins": [esmm.Descriptor],
     "Errors": [esmm.Error, esmm.UsageError, esmm.NotFoundError, esmm.ClusterError, esmm.InputError],
 }
 
