@@ -53,7 +53,7 @@ def _one_line_errors(ctx: click.Context) -> Iterator[None]:
     default="info",
     envvar="ESMM_LOG_LEVEL",
     show_envvar=True,
-    help="The least that is logged; info by default.",
+    help="The lowest level to log.  [default: info]",
 )
 @click.option(
     "--log-format",
@@ -66,7 +66,7 @@ def _one_line_errors(ctx: click.Context) -> Iterator[None]:
 @click.version_option(package_name="esmm")
 @click.pass_context
 def cli(ctx: click.Context, urls: tuple[str, ...], log_level: str, log_format: str) -> None:
-    """Search pictures, 3-D models, sounds and words with any mix of them.
+    """Search pictures, videos, 3-D models, sounds and words with any mix of them.
 
     The cluster is --url, else ELASTICSEARCH_URL or ELASTIC_CLOUD_ID, else a local node that esmm starts.
     Credentials come from ELASTIC_API_KEY, or ELASTIC_USERNAME and ELASTIC_PASSWORD. Try `esmm demo` first.

@@ -47,7 +47,7 @@ reading_options = stacked(
         metavar="ROLE=COLUMN",
         help="The column that holds the id, the text or a modality.",
     ),
-    click.option("--source-name", metavar="NAME", help="Stands for the source's own name, in ids too."),
+    click.option("--source-name", metavar="NAME", help="Use this name for the source, in its ids too."),
 )
 describing_options = stacked(
     click.option(
@@ -104,7 +104,7 @@ learning_options = stacked(
 @click.option("--prune", is_flag=True, help="Remove the documents that have gone from these sources.")
 @click.option("--force", is_flag=True, help="Prune even if much of a source has gone.")
 @click.option("--recheck", is_flag=True, help="Ask whether known URLs have changed.")
-@click.option("--watch", is_flag=True, help="Go on, and keep up with the sources as they change.")
+@click.option("--watch", is_flag=True, help="Keep running, and index changes as they happen.")
 @click.option(
     "--metrics",
     metavar="[HOST:]PORT",
@@ -127,8 +127,8 @@ def index(
 ) -> None:
     """Create a collection, or bring it up to date.
 
-    A SOURCE is a folder, a file, a .jsonl or .csv manifest, an .npz of vectors, an .html page, es:INDEX, or -
-    for JSON lines on standard input. The collection remembers its options.
+    A SOURCE is a folder, a zip, a media file, a .jsonl, .csv or .xlsx manifest, an .npz of vectors, an .html
+    page, es:INDEX, or - for JSON lines on standard input. The collection remembers its options.
     """
     if options["force"] and not options["prune"]:
         raise click.UsageError("--force goes with --prune.")

@@ -81,10 +81,15 @@ def _add_all_words(plan: Plan, query: PreparedQuery, scale: float) -> None:
 
 
 def add_copies(plan: Plan, query: PreparedQuery) -> None:
-    """A typed word that equals a title is no copy."""
+    """A copy has the same descriptor or the same bytes. A typed word that equals a title is no copy.
+
+    The descriptor alone would not do, since its last digits depend on the processor and the number of threads.
+    """
     if files := [item for item in query.items if not item.implied and (item.path or not item.text)]:
-        digests = " ".join(digest_of(item) for item in evenly_spaced(files, MOST_COPIES))
-        plan.clauses["same item"] = dsl.match("esmm.digests", digests, COPY)
+        files = evenly_spaced(files, MOST_COPIES)
+        digests = [" ".join(map(digest_of, files)), " ".join(item.digest for item in files if item.digest)]
+        ways = [dsl.match("esmm.digests", each, COPY) for each in digests if each]
+        plan.clauses["same item"] = dsl.best_of(ways)
 
 
 def add_names(plan: Plan, query: PreparedQuery) -> None:

@@ -167,7 +167,8 @@ class PreparedQuery:
 
     def note_no_words(self) -> None:
         if self.words:
-            self.note(f"this mode knows none of these words; it learns new ones at `esmm fit {self.name}`")
+            advice = f"check their spelling, or run `esmm fit {self.name}` if they are new"
+            self.note(f"this mode knows none of these words; {advice}")
         else:
             self.note('words as common as "the" are ignored, and the query has no others')
 

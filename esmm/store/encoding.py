@@ -119,7 +119,8 @@ def _add_literal_fields(record: Record, document: Document) -> None:
     """Those that need no model."""
     own = record["esmm"]
     listed = [pair for pair in zip(document.items, record["items"], strict=True) if not pair[0].implied]
-    own["digests"] = " ".join([digest_of(item) for item, _ in listed])
+    of_files = {item.digest: None for item, _ in listed if item.digest}
+    own["digests"] = " ".join([*(digest_of(item) for item, _ in listed), *of_files])
     if names := names_of(document):
         own["names"] = names
     if len(listed) > len(record["modalities"]):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import esmm
+from esmm.descriptors.toolkit import Toolkit
 from esmm.store.connection import Cluster
 from tests.samples import clustered, ids, vector
 
@@ -118,3 +119,11 @@ def test_documents_without_the_vector_stay_out_on_elasticsearch_9_2(collection, 
     monkeypatch.setattr(Cluster, "call", imitated)
     assert {mode: ids(collection.search(first[0], mode=mode, k=60)) for mode in expected} == expected
     assert sum(sent) == 3 and all(len(each) == 30 for each in expected.values())
+
+
+def test_a_file_is_its_own_copy_where_the_descriptor_rounds_otherwise(collection, demo_files, monkeypatch):
+    collection.add(demo_files / "things")
+    real = Toolkit.vectors
+    monkeypatch.setattr(Toolkit, "vectors", lambda *given: [each * 1.000001 for each in real(*given)])
+    hit = collection.search(demo_files / "things/box-01.obj", explain=True)[0]
+    assert (hit.id, hit.why["same item"]) == ("box-01", 1000)

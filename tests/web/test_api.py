@@ -4,6 +4,7 @@ import wave
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -20,7 +21,8 @@ def test_a_mixed_search_ranks_as_python_does(api, things, demo_files):
         demo_files / "things/box-01.obj",
     )
     fields = {"text": "brass", "like": ["bell-09"], "returns": "mesh", "k": 8, "explain": True}
-    expected = things.search(sound, picture, unlike=[box, "ball-01"], weights={"audio": 2}, **fields)
+    with threadpool_limits(1):  # As in the server's workers, so that the last digits agree.
+        expected = things.search(sound, picture, unlike=[box, "ball-01"], weights={"audio": 2}, **fields)
     files = attached(sound, picture) + attached(box, field="unlike_file")
     form = fields | {"unlike": "ball-01", "weights": '{"audio": 2}'}
     hits = answer(api.post("search", data=form, files=files))["hits"]
