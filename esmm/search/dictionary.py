@@ -115,7 +115,7 @@ def _key_search(query: PreparedQuery, modality: str, count: int) -> Dsl:
         "size": count,
         "sort": [{"_score": "desc"}, {"esmm.id": "asc"}],
         "_source": list(RECORD_FIELDS),
-        "track_total_hits": False,
+        "track_total_hits": not query.generation.header.skips_safely,
     }
 
 

@@ -79,6 +79,8 @@ class Request:
             names = plan.clauses if self.is_explained else starmap(correction_name, plan.corrections.items())
             named = {name: dsl.named(name, plan.clauses[name]) for name in names}
             body |= self._scoring(plan.nearest, list((plan.clauses | named).values()))
+            if not query.generation.header.skips_safely:
+                body["track_total_hits"] = True
         if least and query.items:
             body["min_score"] = max(plan.least_score(least), _ANY_SCORE)
         if aggregations := self._aggregations():
@@ -99,7 +101,7 @@ class Request:
 
     def for_ids(self) -> Dsl:
         """The score and the id come back as the last two sort values."""
-        return self.body | {"stored_fields": "_none_", "track_total_hits": self.counts_hits}
+        return {"track_total_hits": self.counts_hits} | self.body | {"stored_fields": "_none_"}
 
     def for_summaries(self) -> Dsl:
         """A doc value spares the server unpacking and parsing each hit's `_source`."""

@@ -61,6 +61,8 @@ class Header:
     """The highest number that a generation of this collection has had."""
     shards: int = key("shards", default=0)
     """How many the index has, which the cluster may have chosen."""
+    skips_safely: bool = key("skips_safely", default=False)
+    """The server may skip the documents that cannot reach the top. Elasticsearch 8.15 then loses some that can."""
     chunks: dict[str, int] = key("chunks", factory=dict)
     """How many chunks each part of the model has."""
     format: int = key("format", default=FORMAT)

@@ -34,6 +34,7 @@ def begin(generation: Generation) -> None:
     _create(namespace, namespace.of("data", generation.id), index)
     nothing = reading.search(namespace.cluster, namespace.of("data", generation.id), {"size": 0})
     generation.header.shards = nothing["_shards"]["total"]
+    generation.header.skips_safely = _is_after_8_18(namespace, namespace.of("data", generation.id))
     if (replicas := generation.settings.replicas) is not None:  # The model is as precious as the documents.
         namespace.cluster.call(
             "PUT", f"/{namespace.models}/_settings", {"index.number_of_replicas": replicas}
@@ -211,6 +212,13 @@ def _create(namespace: Namespace, index: str, definition: dict[str, Any]) -> Non
     except Refusal as refusal:
         if refusal.kind != "resource_already_exists_exception":
             raise
+
+
+def _is_after_8_18(namespace: Namespace, index: str) -> bool:
+    """By the index's version, as asking for the server's takes a cluster privilege. Serverless shows none."""
+    name = "index.version.created"
+    reply = namespace.cluster.call("GET", f"/{index}/_settings/{name}", flat_settings=True)
+    return all(int(each["settings"][name]) > 8_525_000 for each in reply.values() if name in each["settings"])
 
 
 def _delete(namespace: Namespace, index: str) -> None:

@@ -126,6 +126,8 @@ class _Sockets:
         return None
 
     def _open(self, timeout: float) -> socket.socket:
+        if self._node.pool is None:  # With a fingerprint, newer clients make the pool at the first request.
+            self._node.perform_request("HEAD", "/", request_timeout=timeout)
         # These are the two steps by which the client's pool connects, and checks certificates and fingerprints.
         pool: Any = self._node.pool
         connection = pool._new_conn()

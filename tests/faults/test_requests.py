@@ -22,6 +22,7 @@ ENDPOINTS = {
     r"GET /_resolve/index/[^/]+": "indices.resolve_index",
     r"PUT /esmm[^/]+": "indices.create",
     r"DELETE /esmm[^/]+": "indices.delete",
+    r"GET /[^/]+/_settings/[^/]+": "indices.get_settings",
     r"PUT /[^/]+/_settings": "indices.put_settings",
     r"PUT /[^/]+/_mapping": "indices.put_mapping",
     r"POST /[^/]+/_refresh": "indices.refresh",

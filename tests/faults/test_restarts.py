@@ -31,7 +31,7 @@ def client(cluster, point_at):
 
 
 def test_a_fit_a_writer_and_a_searcher_ride_out_a_restart(cluster, client, monkeypatch, scale_patience):
-    documents, things = clustered(300), esmm.Collection("riding", client)
+    documents, things = clustered(600), esmm.Collection("riding", client)
     things.add(documents)
     writer, searcher = Writer(things.name, client, "w"), Searcher(things.name, client, documents)
     writer()

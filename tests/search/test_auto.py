@@ -126,4 +126,4 @@ def test_a_file_is_its_own_copy_where_the_descriptor_rounds_otherwise(collection
     real = Toolkit.vectors
     monkeypatch.setattr(Toolkit, "vectors", lambda *given: [each * 1.000001 for each in real(*given)])
     hit = collection.search(demo_files / "things/box-01.obj", explain=True)[0]
-    assert (hit.id, hit.why["same item"]) == ("box-01", 1000)
+    assert (hit.id, hit.why["same item"]) == ("things/box-01", 1000)
