@@ -30,7 +30,7 @@ RELEASES = {release.version: release for release in (OLDEST, CURRENT)}
 class Cluster:
     """Members are numbered from 0, and keep their URLs and data across restarts."""
 
-    def __init__(self, folder, version, size, tls, heap):
+    def __init__(self, folder, version, size, tls, heap, settings):
         self.ca_certs = None
         self.addresses = []
         files = transport_identity()
@@ -50,7 +50,9 @@ class Cluster:
             layout = Layout(folder / f"node-{number}")
             layout.folder.mkdir(mode=0o700)
             write_private(layout.password, password)
-            self.servers.append(Server(layout, RELEASES[version], heap, https | discovery, files, context))
+            self.servers.append(
+                Server(layout, RELEASES[version], heap, https | discovery | settings, files, context)
+            )
 
     @property
     def urls(self):
@@ -125,9 +127,9 @@ class Cluster:
 
 
 @contextmanager
-def started(folder, *, version=CURRENT.version, size=1, tls=False, heap="512m"):
+def started(folder, *, version=CURRENT.version, size=1, tls=False, heap="512m", settings=None):
     """A running cluster under `folder`, killed on leaving."""
-    cluster = Cluster(folder.resolve(), version, size, tls, heap)
+    cluster = Cluster(folder.resolve(), version, size, tls, heap, settings or {})
     try:
         cluster.start()
         yield cluster

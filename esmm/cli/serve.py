@@ -13,7 +13,11 @@ from esmm.cli.common import once, say, urls
 @click.command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=7700, metavar="N", help="0 picks a free one.  [default: 7700]"
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=7700,
+    metavar="N",
+    help="0 picks a free one.  [default: 7700]",
 )
 @click.option(
     "--host",

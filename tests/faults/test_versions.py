@@ -36,7 +36,8 @@ def test_the_oldest_server(tmp_path, point_at):
         "tests/search/test_odd_collections.py",
         "tests/store/test_metadata.py",
     ]
-    with started(tmp_path, version="8.15.0") as cluster:
+    # Its threads race through the graphs of an index's segments, so one request could get two answers.
+    with started(tmp_path, version="8.15.0", settings={"search.worker_threads_enabled": False}) as cluster:
         (node,) = cluster.client().nodes.info()["nodes"].values()
         assert node["version"] == "8.15.0"
         point_at({})

@@ -122,6 +122,8 @@ class Firefox(Tab):
 @contextmanager
 def firefox(profile):
     """Starts Firefox, and gives a function that sends it one command."""
+    # Without a sound card, Firefox plays only what is silent.
+    (profile / "user.js").write_text('user_pref("media.default_volume", "0.0");')
     arguments = [
         program("firefox-esr", "firefox"),
         "--headless",
