@@ -1,4 +1,4 @@
-"""Finding pictures by words: the tables of docs/words-and-pictures.md, through the real search path.
+"""Finding pictures by words: the tables of docs/quality.md, through the real search path.
 
 python -m benchmarks.words [classic] [neural] [preset] [histogram] [wikipedia]
 """
