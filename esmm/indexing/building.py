@@ -6,8 +6,6 @@ import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 
-from threadpoolctl import threadpool_limits
-
 from esmm.chunks import batched, chunked, overlapped
 from esmm.documents import Document
 from esmm.errors import Error, InputError
@@ -115,9 +113,8 @@ class Build:
         switching.begin(new)
         writer = Writer(new, namespace.of("build", new.id), self._spool.census)
         documents = tracked(self._spool, "Storing", len(self._spool), bar=self._describer.workers.bar)
-        with threadpool_limits(1):  # Idle BLAS threads spin, on cores that a local node needs.
-            for _, refusals in overlapped(writer.put, chunked(documents)):
-                refused |= refusals
+        for _, refusals in overlapped(writer.put, chunked(documents)):
+            refused |= refusals
         if old or len(refused) == len(self._spool):
             _stop_at(refused)
         if old:

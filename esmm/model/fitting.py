@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from esmm import blas
 from esmm.documents import Floats
 from esmm.errors import UsageError
 from esmm.model.arrays import shares, subsample
@@ -95,7 +95,7 @@ def _fit_default(
 ) -> tuple[Eigenmap, dict[str, Modality]]:
     """The space and the modalities are independent, and on matrices this small two threads beat a threaded BLAS."""
     names = [name for name in batch.items if name != LABELS]
-    with threadpool_limits(1), ThreadPoolExecutor(1) as beside:
+    with blas.one_thread(), ThreadPoolExecutor(1) as beside:
         fitted = beside.map(
             lambda name: fit_modality(
                 batch.items[name].vectors, scalings[name], np.random.default_rng(1), population=counts[name]

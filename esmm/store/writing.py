@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from esmm import blas
 from esmm.chunks import batched
 from esmm.documents import Document
 from esmm.errors import Error, InputError
@@ -37,6 +38,7 @@ class Writer:
         self._fields.extend(census or Census())
         self._lock = threading.Lock()
 
+    @blas.one_thread()
     def put(
         self, documents: Sequence[Document], *, late: bool = False, versions: Mapping[str, int] | None = None
     ) -> dict[str, Refusal]:

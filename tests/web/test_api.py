@@ -4,10 +4,10 @@ import wave
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from threadpoolctl import threadpool_limits
 
 import esmm
 from esmm.web.schemas import Search
