@@ -1,3 +1,4 @@
+import numpy  # noqa: F401  It loads BLAS.
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from esmm import blas

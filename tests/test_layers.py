@@ -5,8 +5,8 @@ import ast
 import esmm
 from tests.data import ROOT
 
-LAYERS = """errors metrics extras plain documents folders credentials blas chunks packing records media descriptors sources
-describing model node store indexing search evaluation status collection aio demo kibana web cli __main__
+LAYERS = """errors metrics extras plain documents folders credentials blas chunks packing records media descriptors
+sources describing model node store indexing search evaluation status collection aio demo kibana web cli __main__
 __init__""".split()  # noqa: SIM905
 
 
