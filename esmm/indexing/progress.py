@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -32,10 +33,12 @@ def counted(things: Iterable[T], *, bar: bool) -> tuple[Iterator[T], int | None]
 
 
 def _logged(things: Iterable[T], doing: str, total: int | None) -> Iterator[T]:
-    due = time.monotonic() + _SECONDS_A_LINE
+    begun = said = time.monotonic()
     for done, thing in enumerate(things, 1):
-        if time.monotonic() >= due:
-            due = time.monotonic() + _SECONDS_A_LINE
-            share = f"{done:,} of {total:,}" if total else f"{done:,}"
-            log.info("%s: %s documents", doing, share, extra={"done": done, "total": total})
+        if (now := time.monotonic()) >= said + _SECONDS_A_LINE:
+            said, line = now, f"{done:,} documents"
+            if total:
+                left = timedelta(seconds=round((now - begun) * (total - done) / done))
+                line = f"{done:,} of {total:,} documents, about {left} left"
+            log.info("%s: %s", doing, line, extra={"done": done, "total": total})
         yield thing

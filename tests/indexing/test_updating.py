@@ -301,7 +301,7 @@ def test_the_files_that_were_left_out_can_be_listed(run, collection, photos, mon
     (photos / "notes.xyzzy").write_text("?")
     monkeypatch.setattr(progress, "_SECONDS_A_LINE", 0)
     first = run("index", collection.name, photos)
-    assert "Describing: 3 of 8 documents" in first.stderr
+    assert "Describing: 3 of 8 documents, about 0:00:" in first.stderr
     assert "1 .xyzzy; --left-out" in first.stderr
     assert (
         f"{photos}/notes.xyzzy: no descriptor" in run("index", collection.name, photos, "--left-out").stdout
